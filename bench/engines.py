@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -102,15 +102,19 @@ def load_inputs(name: str) -> dict[str, np.ndarray]:
     return {file.stem: np.load(file) for file in (CACHE / name / "inputs").iterdir()}
 
 
-def error(name: str, outputs: list[np.ndarray]) -> float:
-    expected = list(np.load(CACHE / name / "expected.npz").values())
-    if [o.shape for o in outputs] != [e.shape for e in expected]:
+def relative_error(actual: Sequence[np.ndarray], expected: Sequence[np.ndarray]) -> float:
+    """The worst pair's relative L2 error. It is infinite for a NaN or a wrong shape."""
+    if [a.shape for a in actual] != [e.shape for e in expected]:
         return float("inf")
     errors = [
-        np.linalg.norm(o - e) / max(float(np.linalg.norm(e)), 1e-30)
-        for o, e in zip(outputs, expected, strict=True)
+        np.linalg.norm(a.astype(float) - e) / max(float(np.linalg.norm(e.astype(float))), 1e-30)
+        for a, e in zip(actual, expected, strict=True)
     ]
     return float(np.nan_to_num(np.max(errors), nan=np.inf))
+
+
+def error(name: str, outputs: list[np.ndarray]) -> float:
+    return relative_error(outputs, list(np.load(CACHE / name / "expected.npz").values()))
 
 
 Runner = Callable[[], list]
