@@ -21,6 +21,9 @@ import numpy as np
 if TYPE_CHECKING:
     from workloads import Workload
 
+# ONNX Runtime and OpenVINO would report their use to their makers. OpenVINO does not in CI.
+os.environ |= {"ORT_DISABLE_TELEMETRY": "1", "CI": "true"}
+
 CACHE = Path(os.environ.get("CINTER_BENCH_CACHE", Path.home() / ".cache/cinter-bench"))
 # Relative L2 error against the float64 result. A less exact peer is still a peer to beat.
 TOLERANCE, PEER_TOLERANCE = 1e-4, 1e-2

@@ -3,6 +3,9 @@ from collections.abc import Iterator
 
 import pytest
 
+# Once imported, ONNX Runtime would report its use to its makers.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 
 @pytest.fixture(scope="session", autouse=True)
 def own_kernel_cache(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
