@@ -1,10 +1,8 @@
 #include "runtime/disk_cache.h"
 
-#define XXH_INLINE_ALL
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 #include <algorithm>
 #include <array>
@@ -13,6 +11,7 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
+#include "base/digest.h"
 #include "base/error.h"
 #include "base/mapped_file.h"
 #include "base/replace_file.h"
@@ -25,12 +24,11 @@ namespace fs = std::filesystem;
 // Each is a folder with its share of the space, so a store need look at few of the entries.
 constexpr int kShards = 64;
 // An entry is its checksum, in hexadecimal, and then the value.
-constexpr size_t kChecksumBytes = 16;
+constexpr size_t kChecksumBytes = 32;
 
 // It covers the key too, so an entry under the wrong name is a miss.
 std::string Checksum(std::string_view key, std::string_view value) {
-  const uint64_t seed = XXH3_64bits(key.data(), key.size());
-  return absl::StrFormat("%016x", XXH3_64bits_withSeed(value.data(), value.size(), seed));
+  return Digest(Digest(key) + Digest(value));
 }
 
 int OpenPrivateFolder(const std::string& root) {
@@ -89,8 +87,9 @@ DiskCache::~DiskCache() {
 }
 
 std::string DiskCache::PathOf(std::string_view key) const {
-  const auto [low, high] = XXH3_128bits(key.data(), key.size());
-  return absl::StrFormat("/proc/self/fd/%d/%02x/%016x%016x", folder_, low % kShards, high, low);
+  const std::string name = Digest(key);
+  const int shard = std::stoi(name.substr(name.size() - 2), nullptr, /*base=*/16) % kShards;
+  return absl::StrFormat("/proc/self/fd/%d/%02x/%s", folder_, shard, name);
 }
 
 std::optional<std::string> DiskCache::Load(std::string_view key) const try {
