@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <future>
+#include <mutex>
 
 #include "api/kernel_cache.h"
 #include "base/error.h"
@@ -130,10 +131,14 @@ std::vector<std::shared_ptr<const GroupKernels>> CompileGroups(
     kernels.push_back(jobs[entry->second].kernels);
   }
   const KernelCache cache(options);
+  std::mutex progress_mutex;
+  int done = 0;
   ForEachInParallel(jobs.size(), options.threads, [&](size_t j) {
     *jobs[j].kernels = cache.LoadOr(jobs[j].function, jobs[j].identity,
                                     [&] { return CompileGroup(jobs[j].function, options); });
     jobs[j].kernels->main.identity = jobs[j].identity;
+    const std::scoped_lock lock(progress_mutex);
+    if (options.on_progress) options.on_progress(++done, static_cast<int>(jobs.size()));
   });
   return kernels;
 }

@@ -24,7 +24,8 @@ CompileOptions Checked(const SessionOptions& options) {
   if (options.max_variants < 1) {
     Fail("max_variants is ", options.max_variants, ", but must be at least 1");
   }
-  return {.threads = options.threads > 0 ? options.threads : runtime::UsableCpus()};
+  return {.threads = options.threads > 0 ? options.threads : runtime::UsableCpus(),
+          .on_progress = options.on_progress};
 }
 
 void ChooseTarget(const SessionOptions& options, CompileOptions& chosen) {
@@ -137,7 +138,7 @@ void RequireReachable(std::string_view role, const std::string& name, const Tens
 }
 
 OpenModel::OpenModel(const std::string& path, const SessionOptions& options)
-    : path_(path), options_(Checked(options)) {
+    : path_(path), options_(Checked(options)), max_variants_(options.max_variants) {
   if (runtime::IsSavedProgram(path)) {
     runtime::SavedProgram program = runtime::LoadProgram(path);
     RequireTarget(path, program.target, options);
@@ -146,8 +147,8 @@ OpenModel::OpenModel(const std::string& path, const SessionOptions& options)
     saved_ = std::move(program.plan);
   } else {
     ChooseTarget(options, options_);
-    model_ = graph::Model::Open(path);
-    info_ = InfoOf(*model_);
+    compiler_ = ModelCompiler::Open(path);
+    info_ = InfoOf(compiler_->model());
   }
   if (!info_.unsupported.empty()) {
     Fail(path, " uses what cinter does not support:\n  ", absl::StrJoin(info_.unsupported, "\n  "));
@@ -170,7 +171,7 @@ const runtime::gpu::Device* OpenModel::OpenDevice() {
 graph::Graph OpenModel::Import(std::span<const Argument> call) const {
   if (saved_) Fail(path_, " is a saved program, but this takes the model itself");
   try {
-    return model_->Import(call);
+    return compiler_->model().Import(call);
   } catch (const graph::DependsOnData& error) {
     throw graph::DependsOnData(
         error.inputs,
@@ -178,14 +179,18 @@ graph::Graph OpenModel::Import(std::span<const Argument> call) const {
   }
 }
 
-runtime::Plan OpenModel::PlanFor(std::span<const Argument> call) const {
-  if (!saved_) return Compile(Import(call), options_).plan;
+runtime::Plan OpenModel::PlanFor(std::span<const Argument> call) {
+  if (!saved_) return compiler_->CompileVariant(Import(call), options_);
   try {
     runtime::RequireMatch(saved_->signature, call);
   } catch (const Error& error) {
     Fail(path_, " was compiled for other calls: ", error.what());
   }
   return *saved_;
+}
+
+std::unique_ptr<PieceRunner> OpenModel::NewPieceRunner() {
+  return compiler_->NewPieceRunner(options_, max_variants_);
 }
 
 void OpenModel::Arrange(const Inputs& inputs, Call& call) const {

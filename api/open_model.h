@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "api/model_compiler.h"
 #include "api/pipeline.h"
 #include "cinter/inspect.h"
 #include "cinter/session.h"
@@ -49,16 +50,19 @@ class OpenModel {
   // Throws Error if this is a saved program, and graph::DependsOnData if it needs a script.
   graph::Graph Import(std::span<const Argument> call) const;
 
-  bool is_saved() const { return saved_.has_value(); }
-  const graph::Model& model() const { return *model_; }  // Not of a saved program.
-
   // Compiles a model. A saved program gives its plan, or throws Error if the call fails a guard.
-  runtime::Plan PlanFor(std::span<const Argument> call) const;
+  // Call it from one thread at a time.
+  runtime::Plan PlanFor(std::span<const Argument> call);
+
+  // For the calls after one at which PlanFor threw graph::DependsOnData.
+  std::unique_ptr<PieceRunner> NewPieceRunner();
+  int64_t pieces_compiled() const { return compiler_ ? compiler_->pieces_compiled() : 0; }
 
  private:
   std::string path_;
   CompileOptions options_;
-  std::unique_ptr<graph::Model> model_;  // One of these two is set.
+  int max_variants_;
+  std::unique_ptr<ModelCompiler> compiler_;  // One of these two is set.
   std::optional<runtime::Plan> saved_;
   ModelInfo info_;
   absl::flat_hash_map<std::string, int> input_index_;

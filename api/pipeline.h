@@ -28,6 +28,7 @@ struct CompileOptions {
       dump;
   // Leaves each GpuKernel's binary empty, for a device that runs the source.
   bool gpu_source_only = false;
+  std::function<void(int done, int total)> on_progress;  // As in SessionOptions.
 };
 
 struct Compiled {

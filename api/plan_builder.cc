@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_set.h>
 
+#include "api/count_operations.h"
 #include "base/digest.h"
 #include "base/error.h"
 
@@ -102,6 +103,8 @@ void PlanBuilder::Add(const fusion::Group& group, const fusion::LoweredGroup& lo
   step.kernel = KernelOf(kernels.main);
   for (const ir::Param& param : kernels.main.params) step.values.push_back(values.at(param.buffer));
   for (const ir::Expr& size : lowered.function.scalars) step.sizes.push_back(size->index);
+  Sym& operations = step.operations.emplace();
+  for (const int p : group.members) operations = operations + CountOperations(graph_.primitives[p]);
   compiled_.plan.steps.push_back(std::move(step));
 }
 

@@ -46,7 +46,7 @@ ScriptRunner::ScriptRunner(graph::Script script, CompileOptions options, int max
 }
 
 void ScriptRunner::Run(std::span<const Tensor* const> inputs, FitOutputs fit_outputs, Frame& frame,
-                       runtime::Workspace& workspace, const Observer& observer) {
+                       runtime::Workspace& workspace, const PieceObserver& observer) {
   frame.values_.resize(script_.variables.size());
   frame.hints_.resize(script_.variables.size());
   frame.sites_.resize(script_.code.size());
@@ -56,6 +56,7 @@ void ScriptRunner::Run(std::span<const Tensor* const> inputs, FitOutputs fit_out
   }
 
   for (int position = 0;;) {
+    workspace.StopIfAsked();
     const graph::Instruction& instruction = script_.code[position];
     if (!instruction.is_traced()) {
       try {

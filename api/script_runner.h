@@ -1,18 +1,15 @@
 #pragma once
 
-#include <absl/functional/function_ref.h>
-
 #include <array>
 #include <atomic>
-#include <chrono>
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <mutex>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "api/piece_runner.h"
 #include "api/pipeline.h"
 #include "api/script_values.h"
 #include "graph/control/piece.h"
@@ -26,17 +23,12 @@ namespace cinter {
 class ScriptRunner {
  public:
   class Frame;
-  // Gives the addresses of the model's outputs, for the piece that writes them.
-  using FitOutputs = absl::FunctionRef<std::span<void* const>(const runtime::SizedProgram&)>;
-  // Is shown each piece after it has run, with the times of its steps.
-  using Observer = std::function<void(const runtime::SizedProgram& program,
-                                      std::span<const std::chrono::nanoseconds> step_times)>;
 
   ScriptRunner(graph::Script script, CompileOptions options, int max_variants);
 
-  // `inputs` has one tensor for each of the model's, or null for a default.
+  // As PieceRunner::Run.
   void Run(std::span<const Tensor* const> inputs, FitOutputs fit_outputs, Frame& frame,
-           runtime::Workspace& workspace, const Observer& observer = {});
+           runtime::Workspace& workspace, const PieceObserver& observer);
 
   int64_t compilations() const { return compilations_; }
 

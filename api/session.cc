@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <filesystem>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -13,19 +12,15 @@
 #include "absl/container/flat_hash_map.h"
 #include "api/open_model.h"
 #include "api/output_buffers.h"
-#include "api/script_runner.h"
+#include "api/piece_runner.h"
 #include "api/staging.h"
 #include "base/error.h"
 #include "graph/known_values.h"
 #include "runtime/device_name.h"
-#include "runtime/saved_program.h"
 #include "runtime/variants.h"
 
 namespace cinter {
 namespace {
-
-// Inputs that have shaped the graph with more sets of values than this are data, not settings.
-constexpr size_t kMostSettings = 4;
 
 // All that a call changes. Calls at the same time have one each, and later calls reuse them.
 struct Context {
@@ -43,14 +38,14 @@ struct Context {
     staging->CopyOut(outputs);
   }
 
-  void Run(ScriptRunner& script, const Inputs& inputs, std::vector<Tensor>& outputs,
-           const ScriptRunner::Observer& observer = {}) {
+  void Run(PieceRunner& pieces, const Inputs& inputs, std::vector<Tensor>& outputs,
+           const PieceObserver& observer = {}) {
     const auto fit = [&](const auto& program) { return buffers.Fit(program, inputs, outputs); };
-    script.Run(call.given, fit, frame, workspace, observer);
+    pieces.Run(call.given, fit, workspace, observer);
   }
 
   runtime::Workspace workspace;
-  ScriptRunner::Frame frame;
+  std::unique_ptr<PieceRunner> pieces;
   runtime::RecentSizes recent;
   Call call;
   OutputBuffers buffers;
@@ -63,7 +58,8 @@ std::vector<StepProfile> DescribeSteps(const runtime::SizedProgram& program) {
   for (const runtime::Plan::Step& step : plan.steps) {
     int64_t bytes = 0;
     for (const int value : step.values) bytes += program.layout().values[value].bytes;
-    steps.push_back({step.name, plan.kernels[step.kernel]->name, step.nodes, bytes});
+    steps.push_back({step.name, plan.kernels[step.kernel]->name, step.nodes, bytes,
+                     program.symbols().Evaluate(step.operations.value_or(0))});
   }
   return steps;
 }
@@ -74,11 +70,11 @@ ProgramStats StatsOfRun(const runtime::SizedProgram& program, const Inputs& /*in
 }
 
 // Only a run tells which pieces the call needs.
-ProgramStats StatsOfRun(ScriptRunner& script, const Inputs& inputs, Context& context) {
+ProgramStats StatsOfRun(PieceRunner& pieces, const Inputs& inputs, Context& context) {
   ProgramStats total;
   std::set<std::shared_ptr<const runtime::Program>> seen;
   std::vector<Tensor> outputs;
-  context.Run(script, inputs, outputs, [&](const runtime::SizedProgram& piece, auto /*times*/) {
+  context.Run(pieces, inputs, outputs, [&](const runtime::SizedProgram& piece, auto /*times*/) {
     const ProgramStats stats = StatsOf(piece.program()->plan(), piece.layout().arena_bytes);
     total.arena_bytes = std::max(total.arena_bytes, stats.arena_bytes);
     if (!seen.insert(piece.program()).second) return;
@@ -109,22 +105,23 @@ std::vector<StepProfile> ProfileOf(runtime::SizedProgram& program, const Inputs&
   return WithMedians(std::move(steps), std::move(times));
 }
 
-// A step in a loop has the time and bytes of all its rounds.
-std::vector<StepProfile> ProfileOf(ScriptRunner& script, const Inputs& inputs, int runs,
+// A step in a loop has the time, bytes and operations of all its rounds.
+std::vector<StepProfile> ProfileOf(PieceRunner& pieces, const Inputs& inputs, int runs,
                                    Context& context) {
   std::vector<StepProfile> steps;
   absl::flat_hash_map<std::string, size_t> places;
   std::vector<Tensor> outputs;
-  context.Run(script, inputs, outputs, [&](const runtime::SizedProgram& piece, auto /*times*/) {
+  context.Run(pieces, inputs, outputs, [&](const runtime::SizedProgram& piece, auto /*times*/) {
     for (const StepProfile& step : DescribeSteps(piece)) {
       const auto [place, is_new] = places.try_emplace(step.name, steps.size());
       if (is_new) steps.push_back({step.name, step.kernel, step.nodes});
       steps[place->second].bytes += step.bytes;
+      steps[place->second].operations += step.operations;
     }
   });
   std::vector<Times> times(runs, Times(steps.size()));
   for (Times& run : times) {
-    context.Run(script, inputs, outputs, [&](const runtime::SizedProgram& piece, auto step_times) {
+    context.Run(pieces, inputs, outputs, [&](const runtime::SizedProgram& piece, auto step_times) {
       for (size_t i = 0; i < step_times.size(); ++i) {
         const auto place = places.find(piece.program()->plan().steps[i].name);
         if (place != places.end()) run[place->second] += step_times[i];
@@ -141,10 +138,10 @@ double SecondsOf(runtime::SizedProgram& program, const Inputs& inputs, std::vect
   return std::chrono::duration<double>(time).count();
 }
 
-double SecondsOf(ScriptRunner& script, const Inputs& inputs, std::vector<Tensor>& outputs,
+double SecondsOf(PieceRunner& pieces, const Inputs& inputs, std::vector<Tensor>& outputs,
                  Context& context) {
   const auto start = std::chrono::steady_clock::now();
-  context.Run(script, inputs, outputs);
+  context.Run(pieces, inputs, outputs);
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
@@ -155,54 +152,40 @@ class Session::Impl {
   Impl(const std::string& path, const SessionOptions& options)
       : model_(path, options),
         device_(model_.OpenDevice()),
-        variants_([this](std::span<const Argument> call) { return PlanFor(call); },
-                  options.max_variants, model_.options().threads, device_),
-        max_variants_(options.max_variants) {}
+        variants_([this](std::span<const Argument> call) { return model_.PlanFor(call); },
+                  options.max_variants, model_.options().threads, device_) {}
 
   const ModelInfo& info() const { return model_.info(); }
   std::string_view device() const { return runtime::NameOf(model_.options().target.device); }
-  int64_t compilations() const {
-    return variants_.compilations() + (has_script_ ? script_->compilations() : 0);
-  }
+  int64_t compilations() const { return variants_.compilations() + model_.pieces_compiled(); }
 
-  // Calls `use` with the program for these inputs or else the model's script, and with a context
-  // that no other thread has.
+  // Calls `use` with the program for these inputs or else a PieceRunner, and with a context that
+  // no other thread has.
   template <class Use>
-  auto With(const Inputs& inputs, const Use& use) {
+  auto With(const Inputs& inputs, const RunOptions& options, const Use& use) {
     std::unique_ptr<Context> context = TakeContext();
     const absl::Cleanup give_back = [&] {
       const std::scoped_lock lock(mutex_);
       idle_.push_back(std::move(context));
     };
+    context->workspace.should_stop = options.should_stop ? &options.should_stop : nullptr;
     model_.Arrange(inputs, context->call);
     if (runtime::SizedProgram* program = FindProgram(*context)) return use(*program, *context);
-    return use(*script_, *context);
+    if (!context->pieces) context->pieces = model_.NewPieceRunner();
+    return use(*context->pieces, *context);
   }
 
  private:
   // Null from the first call on that one program cannot serve.
   runtime::SizedProgram* FindProgram(Context& context) {
-    if (has_script_) return nullptr;
+    if (runs_in_pieces_) return nullptr;
     try {
       return &context.recent.Find(context.call.arguments, variants_);
     } catch (const graph::DependsOnData&) {
       if (device_ != nullptr) throw;
     }
-    const std::scoped_lock lock(mutex_);
-    if (!script_) script_.emplace(graph::ScriptOf(model_.model()), model_.options(), max_variants_);
-    has_script_ = true;
+    runs_in_pieces_ = true;
     return nullptr;
-  }
-
-  // Variants calls it from one thread at a time.
-  runtime::Plan PlanFor(std::span<const Argument> call) {
-    if (device_ != nullptr || model_.is_saved()) return model_.PlanFor(call);
-    graph::Graph graph = model_.Import(call);
-    std::vector<std::vector<std::byte>> setting;
-    for (const auto& fixed : graph.signature.fixed_inputs) setting.push_back(fixed.bytes);
-    settings_.insert(std::move(setting));
-    if (settings_.size() > kMostSettings) throw graph::DependsOnData({}, "an input keeps changing");
-    return Compile(std::move(graph), model_.options()).plan;
   }
 
   std::unique_ptr<Context> TakeContext() {
@@ -216,10 +199,7 @@ class Session::Impl {
   OpenModel model_;
   const runtime::gpu::Device* const device_;
   runtime::Variants variants_;
-  const int max_variants_;
-  std::set<std::vector<std::vector<std::byte>>> settings_;  // The values of the fixed inputs.
-  std::optional<ScriptRunner> script_;
-  std::atomic<bool> has_script_ = false;
+  std::atomic<bool> runs_in_pieces_ = false;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Context>> idle_;
 };
@@ -241,42 +221,29 @@ std::vector<Tensor> Session::Run(const Inputs& inputs) const {
   return outputs;
 }
 
-void Session::Run(const Inputs& inputs, std::vector<Tensor>& outputs) const {
-  impl_->With(inputs, [&](auto& code, Context& context) { context.Run(code, inputs, outputs); });
+void Session::Run(const Inputs& inputs, std::vector<Tensor>& outputs,
+                  const RunOptions& options) const {
+  impl_->With(inputs, options,
+              [&](auto& code, Context& context) { context.Run(code, inputs, outputs); });
 }
 
 double Session::TimeRun(const Inputs& inputs, std::vector<Tensor>& outputs) const {
-  return impl_->With(inputs, [&](auto& code, Context& context) {
+  return impl_->With(inputs, {}, [&](auto& code, Context& context) {
     return SecondsOf(code, inputs, outputs, context);
   });
 }
 
-ProgramStats Session::Prepare(const Inputs& inputs) const {
-  return impl_->With(
-      inputs, [&](auto& code, Context& context) { return StatsOfRun(code, inputs, context); });
+ProgramStats Session::Prepare(const Inputs& inputs, const RunOptions& options) const {
+  return impl_->With(inputs, options, [&](auto& code, Context& context) {
+    return StatsOfRun(code, inputs, context);
+  });
 }
 
 std::vector<StepProfile> Session::Profile(const Inputs& inputs, int runs) const {
   if (runs < 1) Fail("a profile needs at least 1 run, not ", runs);
-  return impl_->With(
-      inputs, [&](auto& code, Context& context) { return ProfileOf(code, inputs, runs, context); });
-}
-
-ProgramStats CompileToFile(const std::string& model_path, const Inputs& inputs,
-                           const std::string& output_path, const SessionOptions& options) {
-  if (std::error_code error; std::filesystem::equivalent(model_path, output_path, error)) {
-    Fail("cannot write ", output_path, ": it is the model itself");
-  }
-  const OpenModel model(model_path, options);
-  Call call;
-  model.Arrange(inputs, call);
-  runtime::Plan plan = Compile(model.Import(call.arguments), model.options()).plan;
-  const ProgramStats stats = StatsOf(
-      plan,
-      runtime::LayOut(plan, runtime::SymbolsOfCall(plan.signature, call.arguments)).arena_bytes);
-  runtime::SaveProgram({model.options().target, std::move(plan)}, output_path,
-                       model.options().threads);
-  return stats;
+  return impl_->With(inputs, {}, [&](auto& code, Context& context) {
+    return ProfileOf(code, inputs, runs, context);
+  });
 }
 
 }  // namespace cinter

@@ -1,4 +1,5 @@
-// Runs the bundled classifier on batches of two sizes. Start it from the project's root.
+// Runs the bundled classifier on batches of two sizes. Start it from the project's root, or give it
+// the path of the model or of its saved program.
 
 #include <cinter/session.h>
 
@@ -25,9 +26,9 @@ void Classify(const cinter::Session& session, int64_t batch) {
 
 }  // namespace
 
-int main() {
+int main(int argc, char** argv) {
   try {
-    const cinter::Session session("examples/classifier.onnx", {.threads = 2});
+    const cinter::Session session(argc > 1 ? argv[1] : "examples/classifier.onnx", {.threads = 2});
     for (const cinter::TensorInfo& input : session.inputs()) {
       std::cout << "input " << input.name << " is " << Describe(input) << "\n";
     }

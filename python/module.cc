@@ -13,6 +13,7 @@
 #include "cinter/metadata.h"
 #include "cinter/session.h"
 #include "python/arrays.h"
+#include "python/stop_check.h"
 
 namespace cinter::python {
 namespace {
@@ -30,16 +31,14 @@ class PythonSession {
   const Session& session() const { return session_; }
   const ModelMetadata& metadata() const { return metadata_; }
 
-  nb::list Run(const Names& output_names, const nb::dict& values) const {
+  nb::list Run(const Names& output_names, const nb::dict& values, const StopFlag* stop) const {
     const std::vector<size_t> wanted = IndicesOf(output_names);
     const Feed feed(values, session_.inputs());
     std::vector<Tensor> results = pool_->TakeSpares();
     std::vector<int64_t> spare_bytes(results.size());
     std::ranges::transform(results, spare_bytes.begin(), &Tensor::bytes);
-    {
-      const nb::gil_scoped_release release;
-      session_.Run(feed.inputs(), results);
-    }
+    StopCheck(stop).Around(
+        [&](const RunOptions& options) { session_.Run(feed.inputs(), results, options); });
     std::vector<nb::object> arrays(results.size());
     for (size_t i = 0; i < results.size(); ++i) {
       arrays[i] = pool_->ToNumPy(i, std::move(results[i]), spare_bytes[i]);
@@ -51,8 +50,8 @@ class PythonSession {
 
   void Prepare(const nb::dict& values) const {
     const Feed feed(values, session_.inputs());
-    const nb::gil_scoped_release release;
-    session_.Prepare(feed.inputs());
+    StopCheck(nullptr).Around(
+        [&](const RunOptions& options) { session_.Prepare(feed.inputs(), options); });
   }
 
  private:
@@ -113,6 +112,14 @@ void DefineDescriptions(nb::module_& module) {
       .def_ro("custom_metadata_map", &ModelMetadata::properties);
 }
 
+void DefineStopFlag(nb::module_& module) {
+  nb::class_<StopFlag>(module, "StopFlag")
+      .def(nb::init<>())
+      .def_prop_rw(
+          "is_set", [](const StopFlag& flag) { return flag.is_set.load(); },
+          [](StopFlag& flag, bool is_set) { flag.is_set = is_set; });
+}
+
 void DefineSession(nb::module_& module) {
   using Self = const PythonSession&;
   constexpr auto kCopy = nb::rv_policy::copy;
@@ -120,13 +127,15 @@ void DefineSession(nb::module_& module) {
       .def(nb::init<const std::string&, const std::string&, int, const std::string&>(),
            nb::arg("path"), nb::arg("device"), nb::arg("threads"), nb::arg("arch"),
            nb::call_guard<nb::gil_scoped_release>())
-      .def("run", &PythonSession::Run, nb::arg("output_names").none(), nb::arg("input_feed"))
+      .def("run", &PythonSession::Run, nb::arg("output_names").none(), nb::arg("input_feed"),
+           nb::arg("stop").none())
       .def("prepare", &PythonSession::Prepare, nb::arg("input_feed"))
       .def_prop_ro("metadata", &PythonSession::metadata, kCopy)
       .def_prop_ro(
           "inputs", [](Self self) { return self.session().inputs(); }, kCopy)
       .def_prop_ro(
           "outputs", [](Self self) { return self.session().outputs(); }, kCopy)
+      .def_prop_ro("compilations", [](Self self) { return self.session().compilations(); })
       .def_prop_ro("device", [](Self self) { return self.session().device(); });
 }
 
@@ -145,8 +154,11 @@ NB_MODULE(_native, module) {
   nanobind::set_leak_warnings(false);
   module.attr("__version__") = CINTER_VERSION;
   const nanobind::exception<cinter::Error> error(module, "Error", PyExc_RuntimeError);
+  const nanobind::exception<cinter::Cancelled> cancelled(module, "Cancelled", error);
   error.attr("__module__") = "cinter";
+  cancelled.attr("__module__") = "cinter";
   cinter::python::DefineDescriptions(module);
+  cinter::python::DefineStopFlag(module);
   cinter::python::DefineSession(module);
   module.def("has_device", cinter::python::HasDevice, nanobind::arg("device"));
 }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -34,6 +35,7 @@ struct Plan {
     std::vector<Sym> sizes;   // For its scalar arguments, in terms of the signature's symbols.
     std::string name;
     std::vector<std::string> nodes;  // The model's nodes that it computes.
+    std::optional<Sym> operations;   // Its arithmetic, for profiles.
   };
 
   Signature signature;

@@ -8,6 +8,8 @@
 namespace cinter::runtime {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 class CpuWeights : public WeightStore {
  public:
   CpuWeights(std::span<const LoadedKernel> kernels, int threads)
@@ -73,13 +75,13 @@ Program::Program(Plan plan, WeightIndex& index, int threads, const gpu::Device* 
 SizedProgram::SizedProgram(std::shared_ptr<const Program> program, std::span<const Argument> call)
     : program_(std::move(program)),
       call_(call.begin(), call.end()),
+      symbols_(SymbolsOfCall(program_->plan().signature, call)),
+      layout_(LayOut(program_->plan(), symbols_)),
       inputs_(call.size()),
       outputs_(program_->plan().signature.outputs.size()) {
   const Plan& plan = program_->plan();
-  const SymbolValues symbols = SymbolsOfCall(plan.signature, call);
-  layout_ = LayOut(plan, symbols);
   for (const Port& output : plan.signature.outputs) {
-    output_shapes_.push_back(symbols.Evaluate(output.shape));
+    output_shapes_.push_back(symbols_.Evaluate(output.shape));
   }
   if (program_->device() != nullptr) {
     sequence_.emplace(plan, layout_, program_->modules());
@@ -148,32 +150,29 @@ void SizedProgram::MoveTo(const void* arena, std::span<const Argument> call,
 void SizedProgram::Run(std::span<const Argument> call, std::span<void* const> outputs,
                        Workspace& workspace, const RunTimes& times) {
   if (sequence_) {
+    workspace.StopIfAsked();
     MoveTo(sequence_->ReserveArena(*workspace.gpu), call, outputs);
     return sequence_->Run(*workspace.gpu, times.steps, times.whole);
   }
   workspace.arena.Reserve(layout_.arena_bytes);
   MoveTo(workspace.arena.data(), call, outputs);
-  if (times.whole == nullptr) return RunOnCpu(workspace.team, times.steps);
-  const auto start = std::chrono::steady_clock::now();
-  RunOnCpu(workspace.team, times.steps);
-  *times.whole = std::chrono::steady_clock::now() - start;
+  if (times.whole == nullptr) return RunOnCpu(workspace, times.steps);
+  const auto start = Clock::now();
+  RunOnCpu(workspace, times.steps);
+  *times.whole = Clock::now() - start;
 }
 
-void SizedProgram::RunOnCpu(Team& team, std::span<std::chrono::nanoseconds> step_times) {
-  const absl::Cleanup dismiss = [&] { team.Dismiss(); };
-  size_t step = 0;
-  try {
-    for (; step < launches_.size(); ++step) {
-      if (step_times.empty()) {
-        launches_[step].Run(team);
-        continue;
-      }
-      const auto start = std::chrono::steady_clock::now();
-      launches_[step].Run(team);
-      step_times[step] = std::chrono::steady_clock::now() - start;
+void SizedProgram::RunOnCpu(Workspace& workspace, std::span<std::chrono::nanoseconds> step_times) {
+  const absl::Cleanup dismiss = [&] { workspace.team.Dismiss(); };
+  for (size_t step = 0; step < launches_.size(); ++step) {
+    workspace.StopIfAsked();
+    const Clock::time_point start = step_times.empty() ? Clock::time_point() : Clock::now();
+    try {
+      launches_[step].Run(workspace.team);
+    } catch (const Error& error) {
+      FailInNodes(program_->plan().steps[step].nodes, error);
     }
-  } catch (const Error& error) {
-    FailInNodes(program_->plan().steps[step].nodes, error);
+    if (!step_times.empty()) step_times[step] = Clock::now() - start;
   }
 }
 

@@ -2,11 +2,13 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 #include <vector>
 
+#include "cinter/cancelled.h"
 #include "runtime/gpu/sequence.h"
 #include "runtime/guards.h"
 #include "runtime/launch.h"
@@ -45,9 +47,14 @@ struct Workspace {
     if (device != nullptr) gpu.emplace(*device);
   }
 
+  void StopIfAsked() const {
+    if (should_stop != nullptr && (*should_stop)()) throw Cancelled();
+  }
+
   Team team;
   Memory arena;
   std::optional<gpu::Workspace> gpu;
+  const std::function<bool()>* should_stop = nullptr;  // Of the run at hand.
 };
 
 // Where a run leaves its times, each only if it is given. A GPU's are taken on the device.
@@ -64,6 +71,7 @@ class SizedProgram {
   SizedProgram(std::shared_ptr<const Program> program, std::span<const Argument> call);
 
   const std::shared_ptr<const Program>& program() const { return program_; }
+  const SymbolValues& symbols() const { return symbols_; }
   const Layout& layout() const { return layout_; }
   const std::vector<int64_t>& output_shape(int output) const { return output_shapes_[output]; }
 
@@ -71,7 +79,7 @@ class SizedProgram {
   bool Serves(std::span<const Argument> call) const;
 
   // The outputs overlap neither the inputs nor each other. On a GPU, both lie in its memory,
-  // aligned to 16 bytes. Throws Error if a kernel's check fails.
+  // aligned to 16 bytes. Throws Error if a kernel's check fails, or the run is cancelled.
   void Run(std::span<const Argument> call, std::span<void* const> outputs, Workspace& workspace,
            const RunTimes& times = {});
 
@@ -91,10 +99,11 @@ class SizedProgram {
 
   void Bind(const Plan::Step& step, const Layout::Step& sizes, KernelArguments& arguments);
   void MoveTo(const void* arena, std::span<const Argument> call, std::span<void* const> outputs);
-  void RunOnCpu(Team& team, std::span<std::chrono::nanoseconds> step_times);
+  void RunOnCpu(Workspace& workspace, std::span<std::chrono::nanoseconds> step_times);
 
   std::shared_ptr<const Program> program_;
   std::vector<Argument> call_;
+  SymbolValues symbols_;
   Layout layout_;
   std::vector<std::vector<int64_t>> output_shapes_;
   std::vector<Launch> launches_;           // For the CPU.

@@ -71,10 +71,10 @@ Plan WithPreparedWeights(Plan plan, int threads) {
   return plan;
 }
 
-std::string HeaderBytes(const Header& header) {
+std::string HeaderBytes(const Header& header, int version = kFormatVersion) {
   const std::string message = Serialize(header).message;
   std::string bytes(kMark);
-  bytes += {static_cast<char>(kFormatVersion), static_cast<char>(message.size())};
+  bytes += {static_cast<char>(version), static_cast<char>(message.size())};
   bytes += message;
   bytes.resize(kHeaderBytes);
   return bytes;
@@ -83,16 +83,17 @@ std::string HeaderBytes(const Header& header) {
 Header ReadHeader(std::string_view file) {
   if (!file.starts_with(kMark)) Fail("it is not a saved program");
   if (file.size() < kHeaderBytes) Fail("it is cut off within its header");
-  if (const int version = static_cast<uint8_t>(file[kVersionAt]); version != kFormatVersion) {
-    Fail("it has format version ", version, ", but this cinter reads version ", kFormatVersion,
-         "; compile the model again");
+  const int version = static_cast<uint8_t>(file[kVersionAt]);
+  if (version < kOldestFormatVersion || version > kFormatVersion) {
+    Fail("it has format version ", version, ", but this cinter reads versions ",
+         kOldestFormatVersion, " to ", kFormatVersion, "; compile the model again");
   }
   const auto header = Deserialize<Header>(file.substr(kLengthAt + 1, file[kLengthAt]));
   if (file.size() < header.file_bytes) {
     Fail("it is cut off: it has ", file.size(), " of its ", header.file_bytes, " bytes");
   }
   if (file.size() > header.file_bytes || header.contents_at > file.size() ||
-      !file.starts_with(HeaderBytes(header))) {
+      !file.starts_with(HeaderBytes(header, version))) {
     Fail("it is damaged: its header does not fit it");
   }
   return header;

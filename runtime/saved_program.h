@@ -22,7 +22,7 @@ bool IsSavedProgram(const std::string& path);
 void SaveProgram(SavedProgram program, const std::string& path, int threads);
 
 // The plan's constants lie in the mapped file. Throws Error, naming the path, if the file has
-// another format version, is cut off or is damaged.
+// an unknown format version, is cut off or is damaged.
 SavedProgram LoadProgram(const std::string& path);
 
 }  // namespace cinter::runtime

@@ -21,10 +21,12 @@
 
 // Plain data, such as a Kernel or a Plan, as a protobuf message. A struct is a message whose fields
 // are numbered in order, and so is a list, an optional value or a pointer. The encoding follows the
-// structs' definitions, so a change to one of them calls for a new kFormatVersion.
+// structs' definitions, so a change to one of them calls for a new kFormatVersion. Older
+// messages still read if the change only adds std::optional members at a struct's end.
 namespace cinter::runtime {
 
-inline constexpr int kFormatVersion = 1;
+inline constexpr int kFormatVersion = 2;
+inline constexpr int kOldestFormatVersion = 1;
 
 struct Serialized {
   std::string message;
@@ -172,10 +174,15 @@ class Reader {
     } else if constexpr (Variant<T>) {
       TakeAlternative<0>(TakeInteger(), value);
     } else {
-      std::apply([this](auto&... member) { (this->Take(member), ...); }, MembersOf(value));
+      std::apply([this](auto&... member) { (this->TakeMember(member), ...); }, MembersOf(value));
     }
   }
   void TakeParts(Sym& e);
+
+  template <class T>
+  void TakeMember(T& member) {
+    if (!(Optional<T> && AtEnd())) Take(member);
+  }
 
   template <size_t kIndex, class T>
   void TakeAlternative(int64_t index, T& variant) {

@@ -6,7 +6,7 @@ session = ort.InferenceSession("model.onnx")
 outputs = session.run(None, {"x": x})
 """
 
-from cinter._native import Error, ModelMetadata, NodeArg, __version__
+from cinter._native import Cancelled, Error, ModelMetadata, NodeArg, __version__
 from cinter._options import (
     ExecutionMode,
     GraphOptimizationLevel,
@@ -17,6 +17,7 @@ from cinter._options import (
 from cinter._session import InferenceSession, get_available_providers, get_device
 
 __all__ = [
+    "Cancelled",
     "Error",
     "ExecutionMode",
     "GraphOptimizationLevel",

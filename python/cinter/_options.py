@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from enum import IntEnum
 
+from cinter._native import StopFlag
+
 
 class GraphOptimizationLevel(IntEnum):
     ORT_DISABLE_ALL = 0
@@ -19,11 +21,21 @@ class ExecutionMode(IntEnum):
 
 @dataclass(slots=True)
 class RunOptions:
-    """None of these has an effect."""
+    """Only `terminate` has an effect."""
 
     logid: str = ""
     log_severity_level: int = -1
     log_verbosity_level: int = 0
+    _stop: StopFlag = field(default_factory=StopFlag, init=False, repr=False, compare=False)
+
+    @property
+    def terminate(self) -> bool:
+        """While it is true, calls with these options raise Cancelled, those in flight too."""
+        return self._stop.is_set
+
+    @terminate.setter
+    def terminate(self, value: bool) -> None:
+        self._stop.is_set = bool(value)
 
 
 @dataclass(slots=True)

@@ -95,11 +95,16 @@ class InferenceSession:
     ) -> list[npt.NDArray[Any]]:
         """Returns the named outputs, or all of them for None."""
         feed = input_feed if type(input_feed) is dict else dict(input_feed)
-        return self._session.run(output_names, feed)
+        return self._session.run(output_names, feed, run_options._stop if run_options else None)
 
     def prepare(self, input_feed: Mapping[str, Any]) -> None:
         """Compiles for such a call without running it."""
         self._session.prepare(dict(input_feed))
+
+    @property
+    def compilations(self) -> int:
+        """How many variants have been compiled so far."""
+        return self._session.compilations
 
     def get_inputs(self) -> list[NodeArg]:
         """The inputs that every call must give."""

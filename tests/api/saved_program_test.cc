@@ -59,6 +59,21 @@ TEST(SerializeTest, KeepsListLongerThanTheFieldNumbers) {
   EXPECT_EQ(runtime::Deserialize<std::vector<int>>(runtime::Serialize(list).message), list);
 }
 
+TEST(SerializeTest, ReadsMessageFromBeforeAnOptionalMemberWasAdded) {
+  struct Old {
+    int first;
+    std::string second;
+  };
+  struct New {
+    int first;
+    std::string second;
+    std::optional<int> third;
+  };
+  const auto read = runtime::Deserialize<New>(runtime::Serialize(Old{1, "two"}).message);
+  EXPECT_EQ(read.second, "two");
+  EXPECT_EQ(read.third, std::nullopt);
+}
+
 class SavedProgramTest : public testing::Test {
  protected:
   SavedProgramTest() {

@@ -149,6 +149,45 @@ TEST_F(SessionTest, ProfilesEachStep) {
   EXPECT_THAT(nodes, testing::IsSupersetOf({"rows", "negated"}));
 }
 
+TEST_F(SessionTest, StopsBeforeAnyKernelAndStaysUsable) {
+  const int steps = session_.Prepare(inputs_).steps;
+  std::vector<Tensor> outputs;
+  int answers_left = 0;
+  const RunOptions options = {.should_stop = [&] { return answers_left-- == 0; }};
+  for (int step = 0; step < steps; ++step) {
+    answers_left = step;
+    EXPECT_THROW(session_.Run(inputs_, outputs, options), Cancelled);
+    ExpectWorks();
+  }
+  answers_left = steps;
+  session_.Run(inputs_, outputs, options);
+  EXPECT_THAT(ValuesOf(outputs[0]), ElementsAre(3, 4));
+}
+
+TEST(ProfileTest, CountsTheOperationsOfTheCall) {
+  OnnxWriter model;
+  const auto x = model.Input("x", {"rows", 48});
+  const auto product = model.Node("MatMul", {x, model.Weight(RandomTensor({48, 40}))});
+  model.Output(model.Node("ReduceSum", {model.Node("Exp", {product})}));
+  const Session session(model.Save());
+  for (const int64_t rows : {3, 10}) {
+    int64_t operations = 0;
+    for (const StepProfile& step : session.Profile({{"x", Floats({rows, 48})}}, /*runs=*/1)) {
+      operations += step.operations;
+    }
+    EXPECT_EQ(operations, rows * 40 * (2 * 48 + 1 + 1));
+  }
+}
+
+TEST(OpenTest, TellsOfEachKernelThatIsReady) {
+  std::vector<int> left;
+  const auto note = [&](int done, int total) { left.push_back(total - done); };
+  const Session session(EncoderModel(), {.threads = 4, .on_progress = note});
+  const int kernels = session.Prepare({{"x", Floats({2, 3, 48})}}).kernels;
+  ASSERT_GE(left.size(), kernels);
+  for (size_t i = 0; i < left.size(); ++i) EXPECT_EQ(left[i], left.size() - 1 - i);
+}
+
 TEST(OpenTest, RefusesBadOptionsByName) {
   const std::string path = EncoderModel();
   EXPECT_THAT([&] { Session(path, {.device = "tpu"}); }, FailsWith("'tpu'"));

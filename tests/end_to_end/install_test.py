@@ -16,6 +16,8 @@ project(app CXX)
 find_package(cinter 0.1 REQUIRED)
 add_executable(app run_model.cc)
 target_link_libraries(app PRIVATE cinter::cinter)
+add_executable(small_app run_model.cc)
+target_link_libraries(small_app PRIVATE cinter::runtime)
 """
 
 PYTHON_PROGRAM = """
@@ -34,7 +36,7 @@ def install(prefix: Path, *options: str) -> None:
     execute("cmake", "--install", BIN.parent, "--prefix", prefix, *options)
 
 
-def test_project_finds_and_uses_the_library(
+def test_project_finds_and_uses_both_libraries(
     tmp_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:
     install(tmp_path / "first")
@@ -48,9 +50,17 @@ def test_project_finds_and_uses_the_library(
     monkeypatch.chdir(ROOT)
     assert execute(tmp_path / "app") == execute(BIN / "run_model")
 
+    saved = tmp_path / "classifier.cinter"
+    execute(prefix / "bin/cinter", "compile", CLASSIFIER, f"--output={saved}")
+    assert execute(tmp_path / "small_app", saved) == execute(BIN / "run_model")
+    assert "has no compiler" in execute(tmp_path / "small_app", CLASSIFIER, status=1)
+    assert not re.search(r"libcinter\.so|LLVM", execute("ldd", tmp_path / "small_app"))
+    assert (prefix / "lib/libcinter-runtime.so").stat().st_size < 5_000_000
 
-def test_library_shows_only_its_own_symbols() -> None:
-    library = BIN.parent / "packaging/libcinter.so"
+
+@pytest.mark.parametrize("file", ["libcinter.so", "libcinter-runtime.so"])
+def test_library_shows_only_its_own_symbols(file: str) -> None:
+    library = BIN.parent / "packaging" / file
     symbols = execute("nm", "--dynamic", "--defined-only", "--just-symbols", library).split()
     assert symbols
     assert [name for name in symbols if not re.match(r"_Z[A-Z]+6cinter", name)] == []

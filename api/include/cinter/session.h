@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "cinter/cancelled.h"
 #include "cinter/dtype.h"
 #include "cinter/error.h"
 #include "cinter/tensor.h"
@@ -50,6 +52,14 @@ struct SessionOptions {
   std::string arch = "host";
   // How many compiled variants to keep. Beyond that the least recently used goes.
   int max_variants = 16;
+  // If set, is told as each kernel of a compilation is ready: by any thread, but one at a time.
+  std::function<void(int done, int total)> on_progress;
+};
+
+struct RunOptions {
+  // If set, the calling thread asks it before each kernel and each round of a loop, and on a GPU
+  // before the run. Once it answers true, the call throws Cancelled.
+  std::function<bool()> should_stop;
 };
 
 // One step of a call: the launch of one fusion group's kernel.
@@ -57,7 +67,8 @@ struct StepProfile {
   std::string name;
   std::string kernel;  // Equal groups share one.
   std::vector<std::string> nodes;
-  int64_t bytes = 0;  // Of the buffers that it is given, whether or not it reads them whole.
+  int64_t bytes = 0;       // Of the buffers that it is given, whether or not it reads them whole.
+  int64_t operations = 0;  // Arithmetic ones. A multiply-add counts as two.
   double median_seconds = 0;
 };
 
@@ -98,7 +109,8 @@ class Session {
   //
   // A call with sizes that were seen lately, into outputs that fit, allocates nothing, unless the
   // model has loops, or branches or sizes that depend on data.
-  void Run(const Inputs& inputs, std::vector<Tensor>& outputs) const;
+  void Run(const Inputs& inputs, std::vector<Tensor>& outputs,
+           const RunOptions& options = {}) const;
 
   // Does the same, and returns the seconds that the kernels took, with the gaps between them. On a
   // GPU they are measured by its own clock, and copies to and from it are left out.
@@ -108,7 +120,7 @@ class Session {
   std::vector<StepProfile> Profile(const Inputs& inputs, int runs = 10) const;
 
   // Compiles for the call if need be. It runs the call only if data decide which code that needs.
-  ProgramStats Prepare(const Inputs& inputs) const;
+  ProgramStats Prepare(const Inputs& inputs, const RunOptions& options = {}) const;
 
   // How many variants have been compiled so far.
   int64_t compilations() const;
