@@ -2,10 +2,13 @@
 
 #include <filesystem>
 #include <mutex>
+#include <optional>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
+#include "api/node_graph.h"
 #include "api/open_model.h"
 #include "api/pipeline.h"
 #include "api/write_file.h"
@@ -26,7 +29,7 @@ std::string SafeForFileName(const std::string& name) {
   return safe.empty() ? "_" : safe;
 }
 
-// Writes KERNEL.STAGE.cinn files, and a GPU's KERNEL.cu and KERNEL.log, from any thread.
+// Writes KERNEL.STAGE.cinn files, and a GPU's KERNEL.cu and KERNEL.log.
 class DumpFolder {
  public:
   explicit DumpFolder(const std::string& path) : path_(path) {
@@ -44,7 +47,6 @@ class DumpFolder {
  private:
   // Kernels whose names differ only in what is unsafe still get files of their own.
   std::string StemOf(const std::string& kernel) {
-    const std::scoped_lock lock(mutex_);
     std::string& stem = stems_[kernel];
     if (stem.empty()) {
       stem = SafeForFileName(kernel);
@@ -54,10 +56,23 @@ class DumpFolder {
   }
 
   const std::filesystem::path path_;
-  std::mutex mutex_;
   absl::flat_hash_map<std::string, std::string> stems_;
   absl::flat_hash_set<std::string> taken_;
 };
+
+// Keeps the first two stages of a kernel's IR and the latest, and a GPU's source.
+void KeepListing(const std::string& stage, const std::string& text,
+                 std::vector<Explanation::Listing>& listings) {
+  constexpr size_t kFirstStages = 2;
+  if (stage == ".cu") {
+    listings.push_back({"source", text});
+  } else if (listings.size() < kFirstStages) {
+    listings.push_back({stage.substr(stage.find('_') + 1), text});
+  } else if (!stage.starts_with('.')) {
+    listings.resize(kFirstStages);
+    listings.push_back({"after the passes", text});
+  }
+}
 
 std::vector<Explanation::Group> GroupsOf(const Compiled& compiled,
                                          const runtime::SymbolValues& symbols) {
@@ -87,21 +102,32 @@ ModelInfo Inspect(const std::string& model_path) {
 }
 
 Explanation Explain(const std::string& model_path, const Inputs& inputs,
-                    const SessionOptions& options, const std::string& dump_dir) {
+                    const SessionOptions& options, const ExplainOptions& wanted) {
   const OpenModel model(model_path, options);
   Call call;
   model.Arrange(inputs, call);
+  graph::Graph graph = model.Import(call.arguments);
+  Explanation explanation = {.nodes = NodesOf(graph)};
 
+  std::optional<DumpFolder> folder;
+  if (!wanted.dump_dir.empty()) folder.emplace(wanted.dump_dir);
+  std::mutex dump_mutex;
   CompileOptions compile_options = model.options();
-  if (!dump_dir.empty()) {
-    compile_options.dump =
-        std::bind_front(&DumpFolder::Write, std::make_shared<DumpFolder>(dump_dir));
+  if (folder || wanted.keep_listings) {
+    compile_options.dump = [&](const auto& kernel, const auto& stage, const auto& text) {
+      const std::scoped_lock lock(dump_mutex);
+      if (folder) folder->Write(kernel, stage, text);
+      if (wanted.keep_listings) KeepListing(stage, text, explanation.listings[kernel]);
+    };
   }
-  const Compiled compiled = Compile(model.Import(call.arguments), compile_options);
+  const Compiled compiled = Compile(std::move(graph), compile_options);
+
   const runtime::Plan& plan = compiled.plan;
   const runtime::SymbolValues symbols = runtime::SymbolsOfCall(plan.signature, call.arguments);
-  return {GroupsOf(compiled, symbols), runtime::DescribeGuards(plan.signature),
-          StatsOf(plan, runtime::LayOut(plan, symbols).arena_bytes)};
+  explanation.groups = GroupsOf(compiled, symbols);
+  explanation.guards = runtime::DescribeGuards(plan.signature);
+  explanation.stats = StatsOf(plan, runtime::LayOut(plan, symbols).arena_bytes);
+  return explanation;
 }
 
 }  // namespace cinter

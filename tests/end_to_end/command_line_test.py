@@ -1,13 +1,24 @@
 """The cinter command, as a user meets it."""
 
 import json
+import os
 import re
+import subprocess
+from html.parser import HTMLParser
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
-from harness import ROOT, assert_matches_onnx_runtime, cinter, save_feeds
+from harness import (
+    BIN,
+    ROOT,
+    assert_matches_onnx_runtime,
+    cinter,
+    model_of,
+    read_terminal_until,
+    save_feeds,
+)
 from onnx import TensorProto, helper, numpy_helper
 
 MODEL = ROOT / "examples/classifier.onnx"
@@ -101,6 +112,78 @@ def test_names_from_the_model_stay_text(tmp_path: Path) -> None:
     for dump in dumps:
         assert re.fullmatch(r"[\w-]+\.\w+\.cinn", dump.name)
         assert "function " in dump.read_text()
+
+
+class Page(HTMLParser):
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self.tags: list[tuple[str, dict[str, str | None]]] = []
+        self.texts: list[str] = []
+        self.feed(path.read_text())
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        self.tags.append((tag, dict(attrs)))
+
+    def handle_data(self, data: str) -> None:
+        self.texts.append(data)
+
+    def all(self, tag: str, attribute: str) -> list[str | None]:
+        return [attributes.get(attribute) for name, attributes in self.tags if name == tag]
+
+
+def test_explain_tells_groups_temp_spaces_and_arena_also_as_a_page(tmp_path: Path) -> None:
+    graph = """g (float[2048, 2048] x, float[2048, 2048] w) => (float[1, 1] total)
+        <int64 one = {1}> {
+        [square] y = MatMul (x, w)  [flip] z = MatMul (x, y)  [grow] e = Exp (z)
+        [reach] r = CumSum (e, one)  [sum] total = ReduceSum (r) }"""
+    model = tmp_path / "model.onnx"
+    model.write_bytes(model_of(graph))
+    printed = cinter("explain", model, f"--html={tmp_path}/page.html")
+    page = Page(tmp_path / "page.html")
+
+    groups = re.findall(r"^group_\d+$", printed, re.MULTILINE)
+    assert sorted(page.all("section", "id")) == sorted(groups)
+    assert {*page.all("a", "href")} == {"#", *(f"#{group}" for group in groups)}
+    assert len({*page.all("a", "style")} - {None}) == len(groups) > 1
+    assert {"x", "w", "square", "flip", "grow", "reach", "sum", "total"} <= {*page.texts}
+    assert len(page.all("path", "d")) >= 8
+    for label in "not fused", "temp space":
+        assert printed.count(label) == page.texts.count(label) > 0
+    assert re.search(r"an arena of [\d.]+ MiB", printed)
+    listings = [text for text in page.texts if text.startswith("function ")]
+    assert len(listings) == 3 * len(page.all("article", "id"))
+
+
+def test_page_keeps_names_as_text_and_needs_no_other_file(tmp_path: Path) -> None:
+    name = '</div><script src="x.js">&amp;'
+    model = one_node_model(tmp_path, "Exp", shape=[name], node_name=name)
+    cinter("explain", model, f"--html={tmp_path}/page.html")
+    page = Page(tmp_path / "page.html")
+    assert name in page.texts
+    assert not {"script", "link", "img"} & {tag for tag, _ in page.tags}
+
+
+def test_profile_gives_rates_that_fit_the_trace(tmp_path: Path) -> None:
+    printed = cinter("profile", MODEL, "--shape=features:999x16", f"--trace={tmp_path}/trace.json")
+    event = json.loads((tmp_path / "trace.json").read_text())["traceEvents"][0]
+    heading, first_row = printed.splitlines()[:2]
+    assert heading.split()[3:5] == ["GB/s", "GFLOP/s"]
+    rates = [event["args"][key] / event["dur"] / 1e3 for key in ("bytes", "operations")]
+    assert min(rates) > 0
+    np.testing.assert_allclose([float(cell) for cell in first_row.split()[5:7]], rates, atol=0.1)
+
+
+def test_progress_line_shows_only_on_a_terminal_and_is_erased() -> None:
+    words = [BIN / "cinter", "bench", MODEL, f"features={FEATURES}", "--seconds=2", "--threads=1"]
+    screen, terminal = os.openpty()
+    with (
+        subprocess.Popen(words, stdout=terminal, stderr=terminal),
+        subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as piped,
+    ):
+        os.close(terminal)
+        shown = read_terminal_until(screen, "arena")
+        assert piped.communicate()[1] == b""
+    assert re.search(r"\rcinter: timing, \d+ s\x1b\[K\r\x1b\[Kmedian", shown)
 
 
 def test_trace_has_each_step_in_turn(tmp_path: Path) -> None:
@@ -204,6 +287,14 @@ def test_saved_program_runs_and_refuses_another_device(tmp_path: Path) -> None:
     assert_matches_onnx_runtime(MODEL, {"features": np.load(FEATURES)}, tmp_path)
     assert "not for cuda" in cinter("bench", saved, "--device=cuda", status=1)
     assert "is a saved program" in cinter("explain", saved, status=1)
+
+
+def test_program_of_the_first_format_still_runs(tmp_path: Path) -> None:
+    """The file is the classifier, as the first format had it for --arch=x86-64."""
+    saved = Path(__file__).with_name("classifier_format_1.cinter")
+    cinter("run", saved, f"features={FEATURES}", "--output-dir", tmp_path)
+    assert_matches_onnx_runtime(MODEL, {"features": np.load(FEATURES)}, tmp_path)
+    assert "linear_1" in cinter("profile", saved)
 
 
 def test_wrong_type_names_both(tmp_path: Path) -> None:

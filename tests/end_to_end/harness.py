@@ -1,9 +1,12 @@
 """Runs the built programs, and compares their results with ONNX Runtime's."""
 
+import contextlib
+import os
 import subprocess
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -21,6 +24,22 @@ def execute(*words: object, status: int = 0) -> str:
 
 def cinter(*words: object, status: int = 0) -> str:
     return execute(BIN / "cinter", *words, status=status)
+
+
+def read_terminal_until(screen: int, text: str) -> str:
+    """What a terminal shows, up to `text` or until its last writer has gone. Closes it."""
+    shown = ""
+    with contextlib.suppress(OSError):
+        while text not in shown:
+            shown += os.read(screen, 4096).decode()
+    os.close(screen)
+    return shown
+
+
+def model_of(graph: str) -> bytes:
+    """From ONNX's text form."""
+    header = '<ir_version: 10, opset_import: ["" : 21]>'
+    return onnx.parser.parse_model(header + graph).SerializeToString()
 
 
 def save_feeds(folder: Path, feeds: Feeds) -> list[str]:

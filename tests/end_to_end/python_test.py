@@ -19,23 +19,25 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from harness import BIN, ROOT, execute
+from harness import BIN, ROOT, execute, model_of
 
 CLASSIFIER = ROOT / "examples/classifier.onnx"
 FEED = {"features": np.load(ROOT / "examples/features.npy")}
 
 
-def model_of(graph: str) -> bytes:
-    model = onnx.parser.parse_model('<ir_version: 10, opset_import: ["" : 21]>' + graph)
+def with_metadata(serialized: bytes) -> bytes:
+    model = onnx.load_from_string(serialized)
     model.producer_name, model.domain, model.model_version = "tests", "example", 7
     model.doc_string, model.graph.doc_string = "the model", "the graph"
     onnx.helper.set_model_props(model, {"labels": "cat, dög"})
     return model.SerializeToString()
 
 
-TWO_RESULTS = model_of("""
+TWO_RESULTS = with_metadata(
+    model_of("""
     two (float[n, ?, 3] x, float[1] bias) => (float[n, ?, 3] sum, float[n, ?, 3] negated)
     <float[1] bias = {1}> { sum = Add(x, bias)  negated = Neg(x) }""")
+)
 
 
 @pytest.fixture(scope="module")

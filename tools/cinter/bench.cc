@@ -5,7 +5,6 @@
 #include <fstream>
 #include <string_view>
 
-#include "absl/strings/str_format.h"
 #include "base/error.h"
 #include "base/hash.h"
 #include "tools/cinter/commands.h"
@@ -99,32 +98,33 @@ void BenchCommand(const Invocation& invocation) {
   std::vector<Buffers> calls = {{inputs, session.Run(inputs)}};
   const double compile_seconds = since_opening.seconds();
 
+  ShowProgress("timing");
   const uint64_t first = Fingerprint(calls[0].outputs);
   if (session.device() != "cpu") calls = CopiesOnGpu(session, calls[0]);
   const std::vector<float> times = TimeRuns(session, calls);
-  if (Fingerprint(calls[0].outputs) != first)
+  if (Fingerprint(calls[0].outputs) != first) {
     Fail("the last run's results differ from the first's");
+  }
 
   const double median = times[times.size() / 2];
   const double p90 = times[times.size() * 9 / 10];
   const ProgramStats stats = session.Prepare(inputs);
   const int64_t peak_bytes = PeakResidentBytes();
   if (FLAGS_json) {
-    absl::PrintF(R"({"median_ms": %.6f, "min_ms": %.6f, "p90_ms": %.6f, "runs": %d, )"
-                 R"("compile_ms": %.1f, "kernels": %d, "distinct_kernels": %d, )"
-                 R"("peak_rss_mb": %.1f, "arena_mb": %.3f})"
-                 "\n",
-                 median * 1e3, times.front() * 1e3, p90 * 1e3, times.size(), compile_seconds * 1e3,
-                 stats.steps, stats.kernels, static_cast<double>(peak_bytes) / kMebibyte,
-                 static_cast<double>(stats.arena_bytes) / kMebibyte);
+    Print(R"({"median_ms": %.6f, "min_ms": %.6f, "p90_ms": %.6f, "runs": %d, )"
+          R"("compile_ms": %.1f, "kernels": %d, "distinct_kernels": %d, )"
+          R"("peak_rss_mb": %.1f, "arena_mb": %.3f})"
+          "\n",
+          median * 1e3, times.front() * 1e3, p90 * 1e3, times.size(), compile_seconds * 1e3,
+          stats.steps, stats.kernels, static_cast<double>(peak_bytes) / kMebibyte,
+          static_cast<double>(stats.arena_bytes) / kMebibyte);
     return;
   }
-  absl::PrintF("median        %s (fastest %s, 90th percentile %s, of %d runs)\n",
-               FormatTime(median), FormatTime(times.front()), FormatTime(p90), times.size());
-  absl::PrintF("first result  %s after opening the file\n", FormatTime(compile_seconds));
-  absl::PrintF("kernels       %d (%d distinct)\n", stats.steps, stats.kernels);
-  absl::PrintF("peak memory   %s (arena %s)\n", FormatBytes(peak_bytes),
-               FormatBytes(stats.arena_bytes));
+  Print("median        %s (fastest %s, 90th percentile %s, of %d runs)\n", FormatTime(median),
+        FormatTime(times.front()), FormatTime(p90), times.size());
+  Print("first result  %s after opening the file\n", FormatTime(compile_seconds));
+  Print("kernels       %d (%d distinct)\n", stats.steps, stats.kernels);
+  Print("peak memory   %s (arena %s)\n", FormatBytes(peak_bytes), FormatBytes(stats.arena_bytes));
 }
 
 }  // namespace cinter::cli

@@ -1,4 +1,3 @@
-#include "absl/strings/str_format.h"
 #include "cinter/inspect.h"
 #include "tools/cinter/commands.h"
 #include "tools/cinter/report.h"
@@ -6,11 +5,11 @@
 namespace cinter::cli {
 namespace {
 
-void Print(const char* heading, const std::vector<TensorInfo>& tensors) {
-  absl::PrintF("%s:\n", heading);
+void PrintPorts(const char* heading, const std::vector<TensorInfo>& tensors) {
+  Print("%s:\n", heading);
   for (const TensorInfo& tensor : tensors) {
-    absl::PrintF("  %s: %s%s\n", Printable(tensor.name), Printable(Describe(tensor)),
-                 tensor.has_default ? " (optional)" : "");
+    Print("  %s: %s%s\n", Printable(tensor.name), Printable(Describe(tensor)),
+          tensor.has_default ? " (optional)" : "");
   }
 }
 
@@ -19,11 +18,11 @@ void Print(const char* heading, const std::vector<TensorInfo>& tensors) {
 void CheckCommand(const Invocation& invocation) {
   if (!invocation.input_files.empty()) throw UsageError("'cinter check' takes no inputs");
   const ModelInfo info = Inspect(invocation.model);
-  Print("Inputs", info.inputs);
-  Print("Outputs", info.outputs);
+  PrintPorts("Inputs", info.inputs);
+  PrintPorts("Outputs", info.outputs);
   // Opening it refuses a wrong option, and lists all that is unsupported.
   const Session session(invocation.model, invocation.options);
-  absl::PrintF("Every operator is supported.\n");
+  Print("Every operator is supported.\n");
 }
 
 }  // namespace cinter::cli

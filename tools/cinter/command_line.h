@@ -32,6 +32,7 @@ struct Command {
   std::string_view operands;
   std::string_view summary;
   std::string_view example;
+  std::string_view activity;       // What the progress line says once the model is compiled.
   std::vector<std::string> flags;  // Those besides --device, --threads and --arch.
   void (*run)(const Invocation& invocation);
 };

@@ -1,6 +1,5 @@
 #include <gflags/gflags.h>
 
-#include "absl/strings/str_format.h"
 #include "tools/cinter/commands.h"
 #include "tools/cinter/inputs.h"
 #include "tools/cinter/report.h"
@@ -15,9 +14,9 @@ void CompileCommand(const Invocation& invocation) {
   const Stopwatch since_opening;
   const ProgramStats stats =
       CompileToFile(invocation.model, inputs, FLAGS_output, invocation.options);
-  absl::PrintF("Saved %s of %s to %s in %s.\n", Count(stats.steps, "step"),
-               Count(stats.kernels, "distinct kernel"), Printable(FLAGS_output),
-               FormatTime(since_opening.seconds()));
+  Print("Saved %s of %s to %s in %s.\n", Count(stats.steps, "step"),
+        Count(stats.kernels, "distinct kernel"), Printable(FLAGS_output),
+        FormatTime(since_opening.seconds()));
 }
 
 }  // namespace cinter::cli

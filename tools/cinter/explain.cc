@@ -1,43 +1,32 @@
 #include <gflags/gflags.h>
 
-#include "absl/strings/str_format.h"
+#include "api/write_file.h"
 #include "cinter/inspect.h"
 #include "tools/cinter/commands.h"
+#include "tools/cinter/explain_facts.h"
+#include "tools/cinter/explain_page.h"
 #include "tools/cinter/inputs.h"
 #include "tools/cinter/report.h"
 
 DEFINE_string(dump_dir, "", "the folder that gets each kernel's IR, as KERNEL.STAGE.cinn");
+DEFINE_string(html, "", "the file that gets a page with the graph and each kernel's IR");
 
 namespace cinter::cli {
-namespace {
-
-void Print(const Explanation::Group& group) {
-  absl::PrintF("%s\n", Printable(group.name));
-  absl::PrintF("  kernel      %s, %s\n", Printable(group.kernel),
-               group.launches > 0 ? Count(group.launches, "grid") : Count(group.phases, "phase"));
-  if (!group.tactic.empty()) absl::PrintF("  tactic      %s\n", group.tactic);
-  if (!group.nodes.empty()) absl::PrintF("  nodes       %s\n", JoinNames(group.nodes));
-  for (const int64_t bytes : group.temp_space_bytes) {
-    absl::PrintF("  temp space  %s\n", FormatBytes(bytes));
-  }
-  for (const std::string& reason : group.reasons) {
-    absl::PrintF("  not fused   %s\n", Printable(reason));
-  }
-}
-
-}  // namespace
 
 void ExplainCommand(const Invocation& invocation) {
-  const Explanation explanation = Explain(invocation.model, LoadOrGenerateInputs(invocation),
-                                          invocation.options, FLAGS_dump_dir);
+  const Explanation explanation =
+      Explain(invocation.model, LoadOrGenerateInputs(invocation), invocation.options,
+              {.dump_dir = FLAGS_dump_dir, .keep_listings = !FLAGS_html.empty()});
+  if (!FLAGS_html.empty()) WriteFile(FLAGS_html, {ExplainPage(invocation.model, explanation)});
+
   for (const Explanation::Group& group : explanation.groups) {
-    if (!group.at_load) Print(group);
+    if (group.at_load) continue;
+    Print("%s\n", Printable(group.name));
+    for (const auto& [label, text] : FactsOf(group)) Print("  %-12s%s\n", label, Printable(text));
   }
-  absl::PrintF("\nThese kernels serve every call in which\n");
-  for (const std::string& guard : explanation.guards) absl::PrintF("  %s\n", Printable(guard));
-  const ProgramStats& stats = explanation.stats;
-  absl::PrintF("\n%s, %s, and an arena of %s.\n", Count(stats.steps, "group"),
-               Count(stats.kernels, "distinct kernel"), FormatBytes(stats.arena_bytes));
+  Print("\n%s\n", std::string(kGuardsHeading));
+  for (const std::string& guard : explanation.guards) Print("  %s\n", Printable(guard));
+  Print("\n%s\n", Totals(explanation));
 }
 
 }  // namespace cinter::cli

@@ -1,7 +1,6 @@
 #include "tools/cinter/inputs.h"
 
 #include <algorithm>
-#include <iostream>
 #include <map>
 #include <random>
 
@@ -9,6 +8,7 @@
 #include "base/error.h"
 #include "cinn_ir/scalar.h"
 #include "cinter/inspect.h"
+#include "tools/cinter/report.h"
 
 namespace cinter::cli {
 namespace {
@@ -46,8 +46,8 @@ std::vector<int64_t> InferShape(const TensorInfo& input, NamedSizes& sizes) {
     }
   }
   if (guessed) {
-    std::cerr << "cinter: taking input '" << input.name << "' to be "
-              << Describe(input.dtype, shape) << "; --shape chooses another\n";
+    Say(Str("taking input '", input.name, "' to be ", Describe(input.dtype, shape),
+            "; --shape chooses another"));
   }
   return shape;
 }
@@ -74,8 +74,9 @@ Tensor Generate(DType dtype, const std::vector<int64_t>& shape, std::mt19937& ra
 
 Inputs LoadInputs(const Invocation& invocation) {
   Inputs inputs;
-  for (const auto& [name, path] : invocation.input_files)
+  for (const auto& [name, path] : invocation.input_files) {
     inputs.push_back({name, LoadTensor(path)});
+  }
   return inputs;
 }
 
@@ -102,6 +103,7 @@ Inputs LoadOrGenerateInputs(const Invocation& invocation) {
     if (input.has_default || given(input.name) != nullptr) continue;
     inputs.push_back({input.name, Generate(input.dtype, InferShape(input, sizes), random)});
   }
+  ShowProgress("loading the model");
   return inputs;
 }
 

@@ -23,12 +23,14 @@ std::vector<Command> Commands() {
        .operands = "MODEL NAME=FILE...",
        .summary = "Runs the model on inputs from .npy or .pb files.",
        .example = "cinter run model.onnx x=x.npy --output-dir=results",
+       .activity = "running",
        .flags = {"output-dir", "output-format"},
        .run = RunCommand},
       {.name = "bench",
        .operands = "MODEL [NAME=FILE...]",
        .summary = "Times the model. Inputs that are not given are generated.",
        .example = "cinter bench model.onnx --shape=input_ids:8x128 --threads=4 --json",
+       .activity = "timing",
        .flags = {"seconds", "json", "shape"},
        .run = BenchCommand},
       {.name = "check",
@@ -39,31 +41,45 @@ std::vector<Command> Commands() {
       {.name = "explain",
        .operands = "MODEL [NAME=FILE...]",
        .summary = "Shows the fusion groups, and why they end where they do.",
-       .example = "cinter explain model.onnx --dump-dir=ir",
-       .flags = {"dump-dir", "shape"},
+       .example = "cinter explain model.onnx --html=model.html",
+       .activity = "writing",
+       .flags = {"dump-dir", "html", "shape"},
        .run = ExplainCommand},
       {.name = "profile",
        .operands = "MODEL [NAME=FILE...]",
        .summary = "Shows the time of each step and of each kernel.",
        .example = "cinter profile model.onnx x=x.npy",
+       .activity = "timing",
        .flags = {"runs", "trace", "shape"},
        .run = ProfileCommand},
       {.name = "verify",
        .operands = "MODEL [NAME=FILE...]",
        .summary = "Compares the results with unfused ones, and names the first node that differs.",
        .example = "cinter verify model.onnx x=x.npy --tolerance=1e-5",
+       .activity = "comparing",
        .flags = {"tolerance", "shape"},
        .run = VerifyCommand},
       {.name = "compile",
        .operands = "MODEL [NAME=FILE...] --output=FILE",
        .summary = "Saves a compiled program, which run, bench and profile take for a model.",
        .example = "cinter compile model.onnx --arch=sm_90 --output=model.cinter",
+       .activity = "saving",
        .flags = {"output", "shape"},
        .run = CompileCommand},
   };
 }
 
 bool AsksForHelp(const std::string& word) { return word == "--help" || word == "-h"; }
+
+void Perform(const Command& command, Invocation invocation) {
+  invocation.options.on_progress = [&command](int done, int total) {
+    ShowProgress(done < total ? Str("compiled ", done, " of ", total, " kernels")
+                              : std::string(command.activity));
+  };
+  ShowProgress("loading the model");
+  command.run(invocation);
+  HideProgress();
+}
 
 void Dispatch(std::span<const std::string> words) {
   if (words.empty()) throw UsageError("no command is given");
@@ -78,12 +94,12 @@ void Dispatch(std::span<const std::string> words) {
   } else if (std::ranges::any_of(words, AsksForHelp)) {
     std::cout << Help(*command);
   } else {
-    command->run(Parse(*command, words.subspan(1)));
+    Perform(*command, Parse(*command, words.subspan(1)));
   }
 }
 
 int Report(const std::string& message, int status) {
-  std::cerr << "cinter: " << Printable(message) << "\n";
+  Say(message);
   return status;
 }
 

@@ -25,23 +25,26 @@ struct Cost {
   void Add(const StepProfile& step) {
     seconds += step.median_seconds;
     bytes += step.bytes;
+    operations += step.operations;
     ++steps;
   }
 
   double seconds = 0;
   int64_t bytes = 0;
+  int64_t operations = 0;
   int steps = 0;
 };
 
 void PrintHeading(const char* label) {
-  absl::PrintF("%11s %6s %11s %8s  %s\n", "time", "share", "touched", "GB/s", label);
+  Print("%11s %6s %11s %8s %8s  %s\n", "time", "share", "touched", "GB/s", "GFLOP/s", label);
 }
 
-void PrintRow(double seconds, int64_t bytes, const Cost& total, const std::string& label) {
+void PrintRow(const Cost& cost, const Cost& total, const std::string& label) {
   const auto per = [](double amount, double time) { return time > 0 ? amount / time : 0; };
-  absl::PrintF("%11s %5.1f%% %11s %8.1f  %s\n", FormatTime(seconds),
-               per(100 * seconds, total.seconds), FormatBytes(bytes),
-               per(static_cast<double>(bytes) / 1e9, seconds), Printable(label));
+  Print("%11s %5.1f%% %11s %8.1f %8.1f  %s\n", FormatTime(cost.seconds),
+        per(100 * cost.seconds, total.seconds), FormatBytes(cost.bytes),
+        per(static_cast<double>(cost.bytes) / 1e9, cost.seconds),
+        per(static_cast<double>(cost.operations) / 1e9, cost.seconds), Printable(label));
 }
 
 std::vector<std::pair<std::string, Cost>> SlowestKernels(const std::vector<StepProfile>& steps) {
@@ -69,10 +72,10 @@ std::string ChromeTrace(const std::vector<StepProfile>& steps) {
     const int64_t ns = std::llround(step.median_seconds * 1e9);
     events.push_back(absl::StrFormat(
         R"({"name": %s, "ph": "X", "pid": 1, "tid": 1, "ts": %.3f, "dur": %.3f, )"
-        R"("args": {"step": %s, "kernel": %s, "bytes": %d}})",
+        R"("args": {"step": %s, "kernel": %s, "bytes": %d, "operations": %d}})",
         JsonString(step.nodes.empty() ? step.name : absl::StrJoin(step.nodes, ", ")),
         static_cast<double>(start_ns) / 1e3, static_cast<double>(ns) / 1e3, JsonString(step.name),
-        JsonString(step.kernel), step.bytes));
+        JsonString(step.kernel), step.bytes, step.operations));
     start_ns += ns;
   }
   return Str("{\"traceEvents\": [\n", absl::StrJoin(events, ",\n"), "\n]}\n");
@@ -90,16 +93,18 @@ void ProfileCommand(const Invocation& invocation) {
 
   PrintHeading("step [kernel]: nodes");
   for (const StepProfile& step : steps) {
+    Cost cost;
+    cost.Add(step);
     PrintRow(
-        step.median_seconds, step.bytes, total,
+        cost, total,
         absl::StrFormat("%s [%s]: %s", step.name, step.kernel, JoinNames(step.nodes, kNodesShown)));
   }
-  absl::PrintF("\n");
+  Print("\n");
   PrintHeading("kernel");
   for (const auto& [name, cost] : SlowestKernels(steps)) {
-    PrintRow(cost.seconds, cost.bytes, total, name + ", " + Count(cost.steps, "step"));
+    PrintRow(cost, total, name + ", " + Count(cost.steps, "step"));
   }
-  PrintRow(total.seconds, total.bytes, total, "all, " + Count(total.steps, "step"));
+  PrintRow(total, total, "all, " + Count(total.steps, "step"));
 }
 
 }  // namespace cinter::cli

@@ -9,6 +9,11 @@
 
 namespace cinter::cli {
 
+void Say(const std::string& message) {
+  HideProgress();
+  absl::FPrintF(stderr, "cinter: %s\n", Printable(message));
+}
+
 std::string FormatTime(double seconds) {
   if (seconds < 1e-3) return absl::StrFormat("%.2f us", seconds * 1e6);
   if (seconds < 1) return absl::StrFormat("%.2f ms", seconds * 1e3);

@@ -5,6 +5,9 @@
 #include <span>
 #include <string>
 
+#include "absl/strings/str_format.h"
+#include "tools/cinter/progress.h"
+
 // Small pieces that the commands' reports share.
 namespace cinter::cli {
 
@@ -16,6 +19,16 @@ class Stopwatch {
   using Clock = std::chrono::steady_clock;
   Clock::time_point start_ = Clock::now();
 };
+
+// Prints to standard output, in place of the progress line.
+template <class... Args>
+void Print(const absl::FormatSpec<Args...>& format, const Args&... args) {
+  HideProgress();
+  absl::PrintF(format, args...);
+}
+
+// Prints a line of cinter's own to standard error.
+void Say(const std::string& message);
 
 inline constexpr double kMebibyte = 1 << 20;
 

@@ -54,18 +54,18 @@ void RunCommand(const Invocation& invocation) {
   const Session session(invocation.model, invocation.options);
   const ProgramStats stats = session.Prepare(inputs);
   const double compile_seconds = since_opening.seconds();
+  ShowProgress("running");
   const Stopwatch since_running;
   const std::vector<Tensor> outputs = session.Run(inputs);
   const double run_seconds = since_running.seconds();
 
   if (!FLAGS_output_dir.empty()) Save(session, outputs);
   for (size_t i = 0; i < outputs.size(); ++i) {
-    absl::PrintF("%s: %s = %s\n", Printable(session.outputs()[i].name), Describe(outputs[i]),
-                 FirstValues(outputs[i]));
+    Print("%s: %s = %s\n", Printable(session.outputs()[i].name), Describe(outputs[i]),
+          FirstValues(outputs[i]));
   }
-  absl::PrintF("Loaded and compiled %s in %s. The first run took %s.\n",
-               Count(stats.kernels, "kernel"), FormatTime(compile_seconds),
-               FormatTime(run_seconds));
+  Print("Loaded and compiled %s in %s. The first run took %s.\n", Count(stats.kernels, "kernel"),
+        FormatTime(compile_seconds), FormatTime(run_seconds));
 }
 
 }  // namespace cinter::cli

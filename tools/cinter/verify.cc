@@ -23,8 +23,8 @@ void VerifyCommand(const Invocation& invocation) {
   const Verification verification =
       Verify(invocation.model, LoadOrGenerateInputs(invocation), invocation.options, tolerance);
   for (const auto& [name, error, agrees] : verification.outputs) {
-    absl::PrintF("%s: %s, with a relative error of %.2g\n", Printable(name),
-                 agrees ? "agrees" : "differs", error);
+    Print("%s: %s, with a relative error of %.2g\n", Printable(name), agrees ? "agrees" : "differs",
+          error);
   }
   if (const auto& node = verification.first_node) {
     Fail(absl::StrFormat("the results first differ at node '%s', with a relative error of %.2g",

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -33,14 +34,39 @@ struct Explanation {
     std::vector<int64_t> temp_space_bytes;
   };
 
+  // An input, a node or an output of the model.
+  struct Node {
+    enum class Kind : uint8_t { kInput, kOperator, kOutput };
+
+    Kind kind = Kind::kOperator;
+    std::string name;
+    std::string type;          // Of its result, as in "float32[batch, 384]".
+    std::vector<int> sources;  // The places in `nodes` of those whose results it reads.
+  };
+
+  // A kernel's IR at one stage, or its source for a GPU.
+  struct Listing {
+    std::string stage;
+    std::string text;
+  };
+
   std::vector<Group> groups;
+  std::vector<Node> nodes;                               // Without those that only compute shapes.
+  std::map<std::string, std::vector<Listing>> listings;  // By kernel.
   std::vector<std::string> guards;  // What a call must meet to be served by the same kernels.
   ProgramStats stats;
 };
 
-// `options.arch` may name a processor other than this one. If `dump_dir` is given, it is made, and
-// gets each kernel's IR at each stage as KERNEL.STAGE.cinn.
+// Either of these turns the kernel cache off.
+struct ExplainOptions {
+  // If given, this folder is made, and gets each kernel's IR at each stage as KERNEL.STAGE.cinn.
+  std::string dump_dir;
+  // Whether `listings` gets each kernel's IR as it was lowered, scheduled and at last compiled.
+  bool keep_listings = false;
+};
+
+// `options.arch` may name a processor other than this one.
 Explanation Explain(const std::string& model_path, const Inputs& inputs,
-                    const SessionOptions& options = {}, const std::string& dump_dir = "");
+                    const SessionOptions& options = {}, const ExplainOptions& wanted = {});
 
 }  // namespace cinter
