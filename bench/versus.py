@@ -18,8 +18,10 @@ from typing import Any
 from unittest import mock
 
 import numpy as np
-import onnxruntime
 from engines import relative_error
+
+# isort: split
+import onnxruntime  # After engines, which turns its telemetry off.
 
 Feeds = dict[str, np.ndarray]
 # Gives one engine's InferenceSession for a file: the same one each time.
