@@ -22,6 +22,12 @@ bool FitsIn(const Expr& e, int& nodes) {
   return std::ranges::all_of(e->args, [&](const Expr& arg) { return FitsIn(arg, nodes); });
 }
 
+// However few they are, their bytes let a contraction run on integers.
+bool WidensQuantizedWeights(const Expr& load, const ir::Computation& computation) {
+  return IsInteger(load.dtype()) && SizeOf(load.dtype()) == 1 && load->buffer.rank() > 1 &&
+         SizeOf(computation.output().dtype()) > 1 && !computation.reducer;
+}
+
 bool IsFoldable(const ir::Computation& computation, const Builder& builder) {
   int64_t steps = 1;
   for (const Sym& axis : Join({computation.axes, computation.reduce_axes})) {
@@ -30,7 +36,7 @@ bool IsFoldable(const ir::Computation& computation, const Builder& builder) {
     if (steps > kMaxFoldSteps) return false;
   }
   return std::ranges::all_of(ir::LoadsOf(computation), [&](const Expr& load) {
-    return builder.Find(load->buffer).is_known();
+    return builder.Find(load->buffer).is_known() && !WidensQuantizedWeights(load, computation);
   });
 }
 
