@@ -29,6 +29,15 @@ Value* Shift(Builder& b, Op op, bool is_signed, Value* x, Value* count) {
                         b.ZeroLike(x));
 }
 
+// The products of the 16-bit halves of 32-bit lanes, summed in each lane. x86 has this instruction.
+Value* MultiplyPairs(Builder& b, Value* x, Value* y) {
+  const int lanes = b.LanesOf(x) / 2;
+  llvm::Type* wide = b.TypeLike(DType::kInt32, x);
+  Value* products = b.CreateMul(b.CreateSExt(x, wide), b.CreateSExt(y, wide));
+  return b.CreateAdd(b.Pick(products, nullptr, llvm::createStrideMask(0, 2, lanes)),
+                     b.Pick(products, nullptr, llvm::createStrideMask(1, 2, lanes)));
+}
+
 Value* Dot4(Builder& b, Value* x, Value* y, Value* sum) {
   const int lanes = b.LanesOf(x);
   if (b.target().has_byte_products && lanes == b.target().lanes()) {
@@ -36,11 +45,12 @@ Value* Dot4(Builder& b, Value* x, Value* y, Value* sum) {
     return b.CreateIntrinsic(llvm::Intrinsic::x86_avx512_vpdpbusd_512,
                              {sum, b.CreateBitCast(x, bytes), b.CreateBitCast(y, bytes)});
   }
-  for (int shift = 0; shift < 32; shift += 8) {
-    const auto at_top = [&](Value* word) { return b.CreateShl(word, 24 - shift); };
-    sum = b.CreateAdd(sum, b.CreateMul(b.CreateLShr(at_top(x), 24), b.CreateAShr(at_top(y), 24)));
-  }
-  return sum;
+  // x86's product of bytes saturates, so the even and the odd bytes are widened first.
+  x = b.CreateBitCast(x, b.TypeOf(DType::kInt16, lanes * 2));
+  y = b.CreateBitCast(y, x->getType());
+  Value* even = MultiplyPairs(b, b.CreateAnd(x, 0xFF), b.CreateAShr(b.CreateShl(y, 8), 8));
+  Value* odd = MultiplyPairs(b, b.CreateLShr(x, 8), b.CreateAShr(y, 8));
+  return b.CreateAdd(b.CreateAdd(sum, even), odd);
 }
 
 // Serves bools too, as unsigned integers of one bit.
