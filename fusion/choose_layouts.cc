@@ -161,8 +161,9 @@ class LayoutChooser {
                                   [&](const Sym& spatial) { return Uses(index, spatial); });
     });
     // Scalars are broadcast from any layout, so changing the writer's vector axis, which takes a
-    // transpose, pays only where the reader loads vectors.
-    const bool loads_vectors = Uses(load, reader_axes.back());
+    // transpose, pays only where the reader loads vectors, or words of bytes.
+    const bool loads_vectors =
+        Uses(load, reader_axes.back()) || ComputationAt(p).values[0].op() == ir::Op::kDot4;
     if (axes.back() == old_axes.back() || (loads_vectors && !ComputationAt(writer).reducer))
       Reorder(writer, axes);
   }

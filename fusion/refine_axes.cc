@@ -129,12 +129,15 @@ class Refiner {
   }
 
   // An axis of the load's writer whose index is made of several of the reader's axes.
-  std::optional<Split> FindMergedAxis(const Expr& load) {
+  std::optional<Split> FindMergedAxis(int p, const Expr& load) {
     const int writer = flow_.WriterOf(load->buffer);
     for (int d = 0; d < load->buffer.rank(); ++d) {
       const Sym index = AsSym(load.arg(d)).value_or(0);
       const Sym& axis = ComputationAt(writer).axes[d];
-      if (index.terms().size() < 2) continue;
+      // A contraction that sums in blocks could share none of the parts.
+      const bool is_summed =
+          IsContract(graph_.primitives[p]) && ir::AxesUsedBy(index, ComputationAt(p).axes).empty();
+      if (index.terms().size() < 2 || is_summed) continue;
       for (const Sym& digit : SymbolsOf(index)) {
         if (digit.is_index() && ExactDiv(index - digit, digit.extent()) &&
             CanSplit(writer, axis, digit.extent())) {
@@ -156,7 +159,7 @@ class Refiner {
       if (writer == Dataflow::kNone || HasOwnLoops(graph_.primitives[writer])) {
         return FindSplit(p, ir::FlatIndex(e->buffer.shape(), e->indices()));
       }
-      if (std::optional<Split> split = FindMergedAxis(e)) return split;
+      if (std::optional<Split> split = FindMergedAxis(p, e)) return split;
     }
     for (const Expr& arg : e->args) {
       if (std::optional<Split> split = FindSplit(p, arg)) return split;

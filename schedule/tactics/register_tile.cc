@@ -12,6 +12,15 @@ namespace {
 
 constexpr int64_t kStreamDistance = 4096;  // In bytes.
 
+// Whether the last reduce axis only picks fields from the words that a contraction has loaded.
+bool StaysInOneWord(const Stage& stage) {
+  constexpr int64_t kMaxFields = 16;
+  const Sym& last = stage.computation.reduce_axes.back();
+  const auto moves = [&](const ir::Expr& panel) { return Uses(panel, last); };
+  return stage.contraction && last.extent().upper() <= kMaxFields &&
+         std::ranges::none_of(stage.contraction->panels, moves);
+}
+
 class TileScheduler {
  public:
   TileScheduler(const Context& context, std::span<const Pack> packs)
@@ -72,9 +81,13 @@ class TileScheduler {
   // a deeper panel: how much of the first reduce axis makes a block that does.
   std::optional<int64_t> BlockDepthOf(const Stage& stage) const {
     const ir::Computation& computation = stage.computation;
-    const double bytes =
-        ir::PointsOf(computation.reduce_axes) *
-        static_cast<double>(stage.tile.columns * SizeOf(computation.output().dtype()));
+    double bytes = 0;
+    for (const ir::Expr& panel : stage.contraction->panels) {
+      const DType dtype =
+          stage.contraction->has_constant_panels ? panel.dtype() : computation.output().dtype();
+      bytes = std::max(bytes, ir::PointsOf(ir::AxesUsedBy(panel, computation.reduce_axes)) *
+                                  static_cast<double>(stage.tile.columns * SizeOf(dtype)));
+    }
     const double blocks = std::ceil(bytes / static_cast<double>(context_.target.l2_bytes) * 4);
     const Sym& extent = computation.reduce_axes[0].extent();
     if (blocks <= 1 || !extent.is_constant()) return std::nullopt;
@@ -122,6 +135,7 @@ class TileScheduler {
       schedule_.Unroll(*sliding);
       std::rotate(sliding, sliding + 1, order.begin() + std::ssize(stage.reduce));
     }
+    if (!stage.reduce.empty() && StaysInOneWord(stage)) schedule_.Unroll(stage.reduce.back());
     schedule_.Reorder(order);
     for (size_t l = stage.reduce.size(); l + 1 < order.size() && in_registers; ++l)
       schedule_.Unroll(order[l]);
@@ -154,9 +168,11 @@ class TileScheduler {
   // right behind. So the weights stream in from memory evenly, and are there when their turn comes.
   void PrefetchNextPanel(const Stage& stage, const Pack& pack, std::span<const LoopRef> row_loops) {
     const ir::Buffer panels = PackedBufferOf(context_, pack);
-    if (!pack.is_constant || pack.reduce_rank != stage.reduce.size() ||
+    if (!pack.is_constant || pack.reduce_rank == 0 ||
         panels.bytes().upper() < context_.target.l1_bytes)
       return;
+    // Words and scales do not move with the inner reduce axes.
+    const std::span<const LoopRef> reduce = std::span(stage.reduce).first(pack.reduce_rank);
     Sym step = 0;
     const auto count_steps = [&](std::span<const LoopRef> loops) {
       Sym count = 1;
@@ -168,7 +184,7 @@ class TileScheduler {
       return count;
     };
     const Sym tiles = count_steps(row_loops);
-    const Sym panel = count_steps(stage.reduce) * stage.tile.columns;
+    const Sym panel = count_steps(reduce) * stage.tile.columns;
     // A single tile reads each weight once, so it need only look a little ahead.
     const Sym next = PanelStartOf(stage, panels) +
                      (tiles == 1 ? kStreamDistance / SizeOf(panels.dtype()) : panel);
@@ -178,7 +194,7 @@ class TileScheduler {
     const double lines = ir::Estimate(share, 1) * SizeOf(panels.dtype()) / kCacheLine;
     const auto requests = static_cast<int64_t>(std::ceil(tiles.is_constant() ? lines : lines / 2));
     for (int64_t r = 0; r < requests; ++r) {
-      schedule_.Prefetch(stage.reduce.back(), stage.block, panels,
+      schedule_.Prefetch(reduce.back(), stage.block, panels,
                          next + step * share + FloorDiv(share * r, requests), 2);
     }
   }

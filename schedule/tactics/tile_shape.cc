@@ -60,6 +60,30 @@ int64_t SpareRegistersFor(const Stage& stage) {
   return ir::CostOf(stage.computation.values[0]) > 1 ? 3 : 1;
 }
 
+int CountDots(const ir::Expr& value) {
+  int dots = 0;
+  ir::ForEachExpr(value, [&](const ir::Expr& e) { dots += e.op() == ir::Op::kDot4 ? 1 : 0; });
+  return dots;
+}
+
+// The instructions that turn one vector of stored weights into a factor.
+int UnpackingCostOf(const Stage& stage) {
+  const ir::Expr& value = stage.computation.values[0];
+  const bool reads_weights = stage.contraction && stage.contraction->has_constant_panels;
+  return reads_weights && value.op() == ir::Op::kMul && CountDots(value) == 0
+             ? ir::CostOf(value.arg(1))
+             : 0;
+}
+
+// The registers that hold the operands of one column of accumulators.
+int64_t OperandRegistersFor(const Stage& stage, const Target& target) {
+  const int dots = CountDots(stage.computation.values[0]);
+  // Without an instruction for it, a dot takes its even and its odd bytes apart.
+  if (dots > 0 && stage.contraction) return dots == 1 && !target.has_byte_products ? 2 : dots;
+  // Packed words and their scales stay while each step's weights come and go.
+  return UnpackingCostOf(stage) > 1 ? std::ssize(stage.contraction->panels) + 1 : 1;
+}
+
 class CostModel {
  public:
   CostModel(const Stage& stage, const Target& target)
@@ -68,7 +92,9 @@ class CostModel {
         width_(stage.computation.axes.back().extent()),
         lanes_(target.lanes()),
         is_padded_(stage.contraction.has_value()),
-        most_rows_(std::min(kMaxRows, height_.upper())) {
+        most_rows_(std::min(kMaxRows, height_.upper())),
+        products_(std::max(CountDots(stage.computation.values[0]), 1)),
+        unpacking_(UnpackingCostOf(stage)) {
     for (const ir::Expr& load : ir::WalksOf(stage.computation)) Count(load, stage.computation);
   }
 
@@ -101,7 +127,9 @@ class CostModel {
       loads_per_vector_ += by_vector ? 1 : 0;
       return;
     }
-    ++(by_vector ? loads_per_accumulator_ : loads_per_row_);
+    // Four bytes of a row come as one word.
+    (by_vector ? loads_per_accumulator_ : loads_per_row_) +=
+        !by_vector && SizeOf(load.dtype()) == 1 ? 0.25 : 1;
     const Sym stride =
         ir::StrideOf(load, computation.axes[*row_axis_]).value_or(0) * SizeOf(load.dtype());
     const int64_t sets =
@@ -121,10 +149,11 @@ class CostModel {
     if (rows == 0 || vectors == 0) return 0;
     const auto panel_loads = static_cast<double>(vectors * loads_per_vector_);
     const double loads =
-        static_cast<double>(rows * (loads_per_row_ + vectors * loads_per_accumulator_)) +
+        static_cast<double>(rows) *
+            (loads_per_row_ + static_cast<double>(vectors) * loads_per_accumulator_) +
         panel_loads;
-    return std::max({static_cast<double>(rows * vectors) / 2, loads / 2, 4.0}) + 0.5 + loads * 0.1 +
-           panel_loads * 0.1;
+    const auto operations = static_cast<double>((rows * products_ + unpacking_ / 2) * vectors);
+    return std::max({operations / 2, loads / 2, 4.0}) + 0.5 + loads * 0.1 + panel_loads * 0.1;
   }
 
   std::optional<int> row_axis_;
@@ -133,9 +162,11 @@ class CostModel {
   int64_t lanes_;
   bool is_padded_;
   int64_t most_rows_;
-  int64_t loads_per_row_ = 0;
+  int64_t products_;   // For each accumulator.
+  int64_t unpacking_;  // For each vector. About half of it takes the multipliers' time.
+  double loads_per_row_ = 0;
   int64_t loads_per_vector_ = 0;
-  int64_t loads_per_accumulator_ = 0;
+  double loads_per_accumulator_ = 0;
 };
 
 }  // namespace
@@ -153,8 +184,10 @@ RegisterTile ChooseRegisterTile(const Context& context, const Stage& stage) {
   }
   RegisterTile best{model.row_axis(), 1, lanes};
   double least = std::numeric_limits<double>::infinity();
+  const int64_t operands = OperandRegistersFor(stage, context.target);
   for (int64_t vectors = 1; vectors <= kMaxVectors; ++vectors) {
-    for (int64_t rows = 1; rows <= model.most_rows() && (rows + 1) * vectors <= registers; ++rows) {
+    for (int64_t rows = 1; rows <= model.most_rows() && (rows + operands) * vectors <= registers;
+         ++rows) {
       if (model.is_tall() && kCommonRows % rows != 0) continue;
       const double cost = model.CostOf(rows, vectors);
       if (cost < least) best = {model.row_axis(), rows, vectors * lanes};
