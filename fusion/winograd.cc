@@ -84,8 +84,9 @@ std::optional<Convolution> Match(const Primitive& primitive, const graph::Graph&
   const auto loads = [](const Expr& e, const Shape& indices) {
     return e.op() == ir::Op::kLoad && std::ranges::equal(e->args, indices, {}, ir::AsSym);
   };
-  const Expr& x = sum.values[0].arg(0);
-  const Expr& w = sum.values[0].arg(1);
+  const auto as_stored = [](const Expr& e) { return e.op() == ir::Op::kCast ? e.arg(0) : e; };
+  const Expr x = as_stored(sum.values[0].arg(0));
+  const Expr w = as_stored(sum.values[0].arg(1));
   if (k[1].extent() != kTaps || k[2].extent() != kTaps ||
       !loads(x, {i[0], k[0], i[2] + k[1], i[3] + k[2]}) || !loads(w, {i[1], k[0], k[1], k[2]}) ||
       !flow.IsConstant(w->buffer) || flow.IsConstant(x->buffer)) {
@@ -132,6 +133,7 @@ Expr Choose(const Sym& index, std::span<const Expr> choices) {
 }
 
 Expr Float(double value) { return ir::Float(DType::kFloat32, value); }
+Expr Widened(const Expr& e) { return ir::Cast(DType::kFloat32, e); }
 
 // One element of the matrix times a vector, whose k-th element is at `place(k)` in `source`. Each
 // row is written out without its zeros.
@@ -168,7 +170,8 @@ class Rewriter {
           And(ir::Lt(h, conv.input.shape()[2]), ir::Lt(i[3], conv.input.shape()[3]));
       const Expr element = ir::Load(conv.input, Shape{i[0], i[4], h, i[3]});
       return ir::IfThenElse(
-          is_inside, conv.padding != nullptr ? ReplaceLoads(element, *conv.padding) : element,
+          is_inside,
+          Widened(conv.padding != nullptr ? ReplaceLoads(element, *conv.padding) : element),
           Float(0));
     });
     const Buffer columns = Add(Primitive::Kind::kMap, "columns", band_shape, [&](const Shape& i) {
@@ -244,7 +247,7 @@ class Rewriter {
                    rows.push_back(Choose(tap, {{Float(row[0]), Float(row[1]), Float(row[2])}}));
                  Shape indices(axes.begin() + 1, axes.end());
                  indices.push_back(tap);
-                 return ir::Load(source, indices) * Choose(axes[0], rows);
+                 return Widened(ir::Load(source, indices)) * Choose(axes[0], rows);
                },
                {tap});
   }
