@@ -60,4 +60,20 @@ Quantized QuantizeDynamically(Tensor x) {
   return {RoundInto(DType::kUInt8, x / scale, zero), scale, zero};
 }
 
+Tensor RoundBlocksToBytes(Tensor x, int64_t block) {
+  constexpr double kHighest = 127;
+  const int last = x.Axis(-1);
+  const Sym count = CeilDiv(x.dim(last), block);
+  const Shape none(x.rank(), 0);
+  const Padding tail = {none, Replaced(none, last, count * block - x.dim(last))};
+  const Tensor blocks = Reshape(Widen(Pad(x, tail, ir::Int(x.dtype(), 0))),
+                                Inserted(Replaced(x.shape(), last, block), last, count));
+  const Tensor peaks = Reduce(Op::kMax, Abs(blocks), {-1}, Dims::kDrop);
+  const Tensor steps = Map(peaks, [](const Expr& peak) {
+    return Select(Eq(peak, Like(peak, 0)), Like(peak, 0), kHighest / peak);
+  });
+  const Tensor bytes = RoundInto(DType::kInt8, Widen(x) * Spread(steps, x, last, block), {});
+  return Dequantize(bytes, Spread(peaks / kHighest, x, last, block), {});
+}
+
 }  // namespace cinter::graph

@@ -32,4 +32,8 @@ struct Quantized {
 // To uint8, over the range of `x` and 0.
 Quantized QuantizeDynamically(Tensor x);
 
+// `x` after a round trip through int8, with a scale for each `block` elements of its last axis. The
+// result has the widened type.
+Tensor RoundBlocksToBytes(Tensor x, int64_t block);
+
 }  // namespace cinter::graph

@@ -221,6 +221,15 @@ def quantized_cases() -> Iterator[Case]:
         yield contrib(op, [*a, codes(8), *quantization(0.0217, 90), *quantization(0.0333, 120)])
     image = [codes(1, 2, 5, 5), *quantization(0.131, 100)]
     yield contrib("QLinearGlobalAveragePool", [*image, *quantization(0.0933, 120)])
+    result = quantization(0.0933, 120)
+    yield contrib("QLinearAveragePool", [*image, *result], kernel_shape=[3, 3])
+    yield contrib("QLinearLeakyRelu", [*image, *result], alpha=0.2)
+    yield contrib("QLinearSigmoid", [*a, *quantization(1 / 256, 0)])
+    for opset in (11, 13):
+        yield contrib("QLinearSoftmax", [*image, *quantization(1 / 256, 0)], axis=1, opset=opset)
+    other = [codes(3, 8), *quantization(0.0217, 90)]
+    yield contrib("QLinearConcat", [*result, *a, *other], axis=1)
+    yield contrib("QLinearWhere", [floats(3, 8) > 0, *a, *other, *result])
     filters = [weight(codes(5, 2, 3, 3, dtype="int8")), b_scale, weight([0] * 5, "int8")]
     yield case(
         "QLinearConv",

@@ -46,7 +46,7 @@ Tensor IntegerMatMul(Tensor a, Tensor a_zero, Tensor b, Tensor b_zero) {
 }
 
 Tensor IntegerConv(const Call& c, Tensor x, Tensor x_zero, Tensor weights, Tensor weights_zero) {
-  return ConvOf(c, Centered(x, Spread(x_zero, x, 1)),
+  return ConvOf(c, Cast(DType::kInt32, Centered(x, Spread(x_zero, x, 1))),
                 Centered(weights, Spread(weights_zero, weights, 0)));
 }
 
@@ -92,6 +92,38 @@ Tensor QLinearGlobalAveragePool(const Call& c) {
                     c[0].dtype());
 }
 
+Tensor QLinearAveragePool(const Call& c) {
+  c.RefuseFlags({"channels_last"});
+  const Tensor means = AveragePool(Real(c, 0), PoolingWindow(c), c.Flag("count_include_pad"));
+  return Requantize(c, 3, means, c[0].dtype());
+}
+
+Tensor QLinearConcat(const Call& c) {
+  std::vector<Tensor> parts;
+  for (int i = 2; c.Has(i); i += 3) parts.push_back(Requantize(c, 0, Real(c, i), c[i].dtype()));
+  if (parts.empty()) Fail("there is nothing to concatenate");
+  return Concat(parts, c.Int("axis"));
+}
+
+Tensor QLinearLeakyRelu(const Call& c) {
+  const auto leaky = [&](const Expr& x) { return LeakyRelu(x, Like(x, c.Float("alpha", 0.01))); };
+  return Requantize(c, 3, Map(Real(c, 0), leaky), c[0].dtype());
+}
+
+Tensor QLinearSigmoid(const Call& c) {
+  return Requantize(c, 3, Map(Real(c, 0), Sigmoid), c[0].dtype());
+}
+
+Tensor QLinearSoftmax(const Call& c) {
+  const int axis = c[0].Axis(c.Int("axis", -1));
+  const Ints axes = AxisRange(axis, c.Int("opset") < 13 ? c[0].rank() : axis + 1);
+  return Requantize(c, 3, Softmax(Real(c, 0), axes), c[0].dtype());
+}
+
+Tensor QLinearWhere(const Call& c) {
+  return Requantize(c, 7, Select(c[0], Real(c, 1), Real(c, 4)), c[1].dtype());
+}
+
 Tensor MatMulIntegerToFloat(const Call& c) {
   const Tensor sums = IntegerMatMul(c[0], c.Optional(4), c[1], c.Optional(5));
   return Cast(c[2].dtype(), Plus(Dequantize(sums, Widen(c[2]) * Widen(c[3]), {}), c.Optional(6)));
@@ -125,7 +157,11 @@ Tensor MatMulNBits(const Call& c) {
   const Tensor weights =
       Dequantize(IsFloat(zero.dtype()) ? Cast(DType::kFloat32, codes) : codes, scales, zero);
   const Tensor rows = Slice(Reshape(weights, {blocks[0], blocks[1] * block}), 1, 0, depth);
-  return Cast(c[0].dtype(), Plus(MatMul(c[0], rows, {.b = true}), c.Optional(5)));
+  // At this level the model allows its activations to be rounded to 8 bits.
+  constexpr int64_t kInt8Accuracy = 4;
+  const bool may_round = c.Int("accuracy_level", 0) == kInt8Accuracy;
+  const Tensor x = may_round ? RoundBlocksToBytes(c[0], block.value()) : c[0];
+  return Cast(c[0].dtype(), Plus(MatMul(x, rows, {.b = true}), c.Optional(5)));
 }
 
 Tensor MatMulBnb4(const Call& c) {
@@ -187,11 +223,18 @@ std::span<const Operator> MicrosoftQuantizedOperators() {
       {"GatherBlockQuantized", GatherBlockQuantized},
       {"MatMulBnb4", MatMulBnb4},
       {"MatMulIntegerToFloat", MatMulIntegerToFloat},
-      {"MatMulNBits", MatMulNBits, "2, 4 or 8 bits; no `g_idx`."},
+      {"MatMulNBits", MatMulNBits,
+       "2, 4 or 8 bits; no `g_idx`. `accuracy_level` 4 rounds the input to 8 bits."},
       {"QGemm", QGemm},
       {"QLinearAdd", QLinearBinary<Op::kAdd>},
+      {"QLinearAveragePool", QLinearAveragePool, "No `channels_last`."},
+      {"QLinearConcat", QLinearConcat},
       {"QLinearGlobalAveragePool", QLinearGlobalAveragePool},
+      {"QLinearLeakyRelu", QLinearLeakyRelu},
       {"QLinearMul", QLinearBinary<Op::kMul>},
+      {"QLinearSigmoid", QLinearSigmoid},
+      {"QLinearSoftmax", QLinearSoftmax},
+      {"QLinearWhere", QLinearWhere},
       {"QuantizeLinear", QuantizeLinear},
   };
   return kOperators;

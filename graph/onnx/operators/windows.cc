@@ -38,12 +38,6 @@ Ints WindowList(const Call& c, std::string_view name, size_t count, int64_t leas
   return values;
 }
 
-Window PoolingWindow(const Call& c) {
-  c.Require("kernel_shape");
-  const Ints sizes = WindowList(c, "kernel_shape", From(c[0].shape(), 2).size(), 1);
-  return WindowOver(c, c[0], {sizes.begin(), sizes.end()});
-}
-
 Tensor WithBias(const Call& c, Tensor sums) {
   return Cast(c[0].dtype(), c.Has(2) ? sums + AlignAt(Widen(c[2]), 1, sums.rank()) : sums);
 }
@@ -174,6 +168,12 @@ Window WindowOver(const Call& c, Tensor x, const Shape& sizes) {
     SharePadding(mode == AutoPad::kNone ? 0 : Max(missing, 0), mode, axis);
   }
   return window;
+}
+
+Window PoolingWindow(const Call& c) {
+  c.Require("kernel_shape");
+  const Ints sizes = WindowList(c, "kernel_shape", From(c[0].shape(), 2).size(), 1);
+  return WindowOver(c, c[0], {sizes.begin(), sizes.end()});
 }
 
 Tensor ConvOf(const Call& c, Tensor x, Tensor weights) {
