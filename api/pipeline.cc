@@ -9,8 +9,10 @@
 #include "fusion/hoist_reciprocals.h"
 #include "fusion/inline_maps.h"
 #include "fusion/lower.h"
+#include "fusion/packed_weights.h"
 #include "fusion/refine_axes.h"
 #include "fusion/skip_padding.h"
+#include "fusion/widen_operands.h"
 #include "fusion/widen_rows.h"
 #include "fusion/winograd.h"
 
@@ -35,9 +37,11 @@ Compiled CompilePlan(const graph::Graph& graph, const fusion::Dataflow& flow,
 Compiled Compile(graph::Graph graph, const CompileOptions& options) {
   const bool is_gpu = options.target.is_gpu();
   if (!is_gpu) {
+    graph = fusion::UseByteProducts(std::move(graph));
+    graph = fusion::PackNarrowWeights(std::move(graph));
     graph = fusion::UseWinograd(std::move(graph), options.target);
-    if (options.target.has_byte_products) graph = fusion::UseByteProducts(std::move(graph));
     graph = fusion::SkipPadding(std::move(graph));
+    graph = fusion::WidenOperands(std::move(graph));
   }
   graph = fusion::HoistReciprocals(std::move(graph));
   graph = fusion::InlineMaps(std::move(graph),

@@ -1,148 +1,165 @@
 #include "fusion/byte_products.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "cinn_ir/visit.h"
-#include "fusion/dataflow.h"
-#include "fusion/replace_loads.h"
+#include "fusion/quantized_operand.h"
 
 namespace cinter::fusion {
 namespace {
 
-using graph::Primitive;
 using ir::Computation;
 using ir::Expr;
 using ir::Op;
+using Kind = graph::Primitive::Kind;
 
-constexpr int kBytesPerWord = 4;
+// The most terms whose sum surely fits an int32, whatever the types of bytes and zero points.
+constexpr int64_t kMaxTerms = std::numeric_limits<int32_t>::max() / ((255 + 128) * (255 + 128));
 
-Expr Int32(int64_t value) { return ir::Int(DType::kInt32, value); }
+// The tensor's element that a factor reads, before any cast.
+Expr LoadOf(const Expr& factor) { return factor.op() == Op::kCast ? factor.arg(0) : factor; }
 
-// One factor of the product, as byte - zero.
-struct Operand {
-  // Moves the byte into the range of `dtype`, which leaves the difference as it is.
-  void ShiftTo(DType dtype) {
-    if (load.dtype() == dtype) return;
-    const Expr shift = Int32(dtype == DType::kUInt8 ? 128 : -128);
-    byte = byte + shift;
-    zero = zero + shift;
-  }
+// Whether the zero point and the scale are the same for all terms of the sum.
+bool HasFixedParameters(const QuantizedOperand& operand, const Computation& sum) {
+  return ir::AxesUsedBy(operand.zero, sum.reduce_axes).empty() &&
+         (!operand.scale || ir::AxesUsedBy(operand.scale, sum.reduce_axes).empty());
+}
 
-  Expr load;  // Of an 8-bit type.
-  Expr byte;  // An int32, like the zero point.
-  Expr zero;
-};
+// The one dimension along which the load steps with `axis`.
+std::optional<int> DimensionAlong(const Expr& load, const Sym& axis) {
+  const auto uses_it = [&](const Expr& index) { return Uses(index, axis); };
+  if (load.op() != Op::kLoad || std::ranges::count_if(load->args, uses_it) != 1)
+    return std::nullopt;
+  const auto index = std::ranges::find_if(load->args, uses_it);
+  if (CoefficientOf(AsSym(*index).value_or(0), axis) != Sym(1)) return std::nullopt;
+  return index - load->args.begin();
+}
 
 class Rewriter {
  public:
-  explicit Rewriter(const graph::Graph& graph) : graph_(graph), flow_(graph) {}
+  Rewriter(Splicer& splicer, const Computation& sum)
+      : splicer_(splicer),
+        sum_(sum),
+        k_(sum.reduce_axes[0]),
+        word_(Sym::Index("word", CeilDiv(k_.extent(), kBytesPerWord))),
+        by_word_(sum.reduce_axes.begin() + 1, sum.reduce_axes.end()) {
+    by_word_.push_back(word_);
+  }
 
-  std::vector<Primitive> Run() && {
-    for (const Primitive& primitive : graph_.primitives) {
-      if (!IsContract(primitive) || !TryToRewrite(primitive)) primitives_.push_back(primitive);
-    }
-    return std::move(primitives_);
+  // `dimension` is where the words run in the tensor that the left factor reads.
+  void Run(QuantizedOperand a, QuantizedOperand w, int dimension) {
+    a = AsUnsigned(a);
+    const bool fills_words = k_.extent() == 1 || Mod(k_.extent(), kBytesPerWord) == 0;
+    if (!fills_words || (a.inside && (!IsZero(a.zero) || Uses(a.inside, k_)))) Copy(a, dimension);
+    const Expr shift = Int32(IsSigned(w.byte.dtype()) ? 0 : 128);
+    const Expr weight = ir::Cast(DType::kInt32, w.byte) - shift;
+    const Expr dot = ir::Make(Op::kDot4, {WordsOf(a.byte), PackWeights(weight), Int32(0)});
+
+    // Sums that a zero point of 0 makes needless are dropped later.
+    const Expr weight_zero = w.zero - shift;
+    const Expr row_sums = SumOf("row_sums", ir::Cast(DType::kInt32, a.byte), a.inside);
+    const Expr offsets = AsConst(a.zero) && !IsZero(a.zero) ? SumOf("offsets", a.zero * weight)
+                                                            : a.zero * SumOf("weight_sums", weight);
+    const Expr terms = ir::Cast(DType::kInt32, Product(ir::ExtentsOf(sum_.reduce_axes)));
+    Expr value = splicer_.Add(Kind::kContract, "dots", sum_.axes, dot, by_word_, a.inside) -
+                 offsets - weight_zero * (row_sums - terms * a.zero);
+    if (a.scale) value = ir::Cast(DType::kFloat32, value) * ScaleOf(a.scale * w.scale);
+    splicer_.Finish(Kind::kMap, {sum_.outputs, sum_.axes, {value}});
   }
 
  private:
-  // Looks through the maps and views that widen and centre the bytes.
-  Expr Unfold(Expr e) const {
-    while (e.op() == Op::kLoad && e.dtype() == DType::kInt32) {
-      const int writer = flow_.WriterOf(e->buffer);
-      if (writer == Dataflow::kNone || HasOwnLoops(graph_.primitives[writer]) ||
-          graph_.primitives[writer].computation.reducer)
-        break;
-      e = ReplaceLoads(e, graph_.primitives[writer].computation);
-    }
-    return e;
+  // Moves the byte and its zero point by 128, which leaves their difference as it is.
+  QuantizedOperand AsUnsigned(QuantizedOperand operand) {
+    if (!IsSigned(operand.byte.dtype())) return operand;
+    operand.byte = splicer_.LoadConverted(operand.byte, [](const Expr& byte) {
+      return ir::Make(Op::kXor, {ir::Cast(DType::kUInt8, byte), ir::Int(DType::kUInt8, 128)});
+    });
+    operand.zero = operand.zero + Int32(128);
+    return operand;
   }
 
-  std::optional<Operand> MatchOperand(const Expr& factor, const Sym& depth) const {
-    const Expr value = Unfold(factor);
-    const bool is_centred = value.op() == Op::kSub;
-    const Expr byte = is_centred ? Unfold(value.arg(0)) : value;
-    const Expr zero = is_centred ? value.arg(1) : Int32(0);
-    if (byte.op() != Op::kCast || byte.arg(0).op() != Op::kLoad ||
-        !IsInteger(byte.arg(0).dtype()) || SizeOf(byte.arg(0).dtype()) != 1 || Uses(zero, depth)) {
-      return std::nullopt;
-    }
-    return Operand{byte.arg(0), byte, zero};
+  // Leads the operand to a copy that is padded with its zero point, and has room for the last word.
+  void Copy(QuantizedOperand& operand, int dimension) {
+    const Expr load = LoadOf(sum_.values[0].arg(0));
+    Shape shape = load->buffer.shape();
+    const Sym channels = shape[dimension];
+    if (k_.extent() != 1)
+      shape[dimension] = channels + word_.extent() * kBytesPerWord - k_.extent();
+    const std::vector<Sym> axes = ir::AxesFor(shape);
+    const QuantizedOperand source =
+        AsUnsigned(MatchQuantized(splicer_, ir::Load(load->buffer, axes)).value());
+    const Expr exists = ir::Lt(axes[dimension], channels);
+    const Expr value =
+        ir::IfThenElse(source.inside ? And(exists, source.inside) : exists, source.byte,
+                       ir::Cast(DType::kUInt8, source.inside ? source.zero : Int32(0)));
+    operand.byte = ir::Load(splicer_.Add(Kind::kView, "padded", axes, value)->buffer, load->args);
+    operand.inside = {};
   }
 
-  bool TryToRewrite(const Primitive& primitive) {
-    const Computation& sum = primitive.computation;
-    if (sum.output().dtype() != DType::kInt32 || sum.reduce_axes.size() != 1 || sum.where ||
-        !sum.init.empty() || sum.values[0].op() != Op::kMul)
-      return false;
-    const Sym& k = sum.reduce_axes[0];
-    std::optional<Operand> a = MatchOperand(sum.values[0].arg(0), k);
-    std::optional<Operand> w = MatchOperand(sum.values[0].arg(1), k);
-    if (!a || !w || !k.extent().is_constant() || !flow_.IsConstant(w->load->buffer)) return false;
-    a->ShiftTo(DType::kUInt8);
-    w->ShiftTo(DType::kInt8);
+  Sym PositionOf(const Sym& place) const { return word_ * kBytesPerWord + place; }
 
-    source_ = &primitive;
-    const Sym word = Sym::Index("word", CeilDiv(k.extent(), kBytesPerWord));
-    const Expr left = Pack(a->byte, k, word, false);
-    const Expr right = Pack(w->byte, k, word, true);
-    const auto dot = [&](const std::string& role, const Expr& x, const Expr& y) {
-      const Expr value = ir::Make(Op::kDot4, {x, y, Int32(0)});
-      const bool is_product = !AsConst(x) && !AsConst(y);
-      return Add(is_product ? Primitive::Kind::kContract : Primitive::Kind::kReduce, role,
-                 is_product ? sum.axes : ir::AxesUsedBy(value, sum.axes), value, {word});
-    };
-    // The sums are products with ones. Those that a zero point of 0 makes needless are dropped.
-    const Expr ones = Int32(0x01010101);
-    const Expr weight_sums = dot("weight_sums", ones, right);
-    const Expr row_sums = dot("row_sums", left, ones);
-    const Expr value = dot("dots", left, right) - a->zero * weight_sums -
-                       w->zero * (row_sums - Int32(k.extent().value()) * a->zero);
-    primitives_.push_back(
-        {Primitive::Kind::kMap, {sum.outputs, sum.axes, {value}}, {}, primitive.nodes});
-    return true;
+  // What lies past the last byte meets weights of 0. A depthwise convolution has one byte a word.
+  Expr WordsOf(const Expr& byte) const {
+    if (k_.extent() != 1) return WordAt(byte, k_, PositionOf(0));
+    return ir::Cast(DType::kInt32, ir::Substitute(byte, SymMap{{k_, 0}}));
   }
 
-  // The bytes along `k` in words, the last filled up with zeros. The words of a weight are summed
-  // from their bytes, since a reduction runs at load even where the filling enlarges it.
-  Expr Pack(const Expr& byte, const Sym& k, const Sym& word, bool is_weight) {
-    const auto placed = [&](const Sym& place) {
-      const Sym position = word * kBytesPerWord + place;
-      const Expr bits = And(ir::Substitute(byte, SymMap{{k, position}}), Int32(0xFF));
-      return ir::Make(Op::kShl, {ir::IfThenElse(ir::Lt(position, k.extent()), bits, Int32(0)),
-                                 ir::Cast(DType::kInt32, place * 8)});
-    };
-    std::vector<Sym> axes = ir::AxesUsedBy(byte, source_->computation.axes);
-    axes.insert(is_weight ? axes.begin() : axes.end(), word);
-    if (is_weight) {
-      const Sym place = Sym::Index("place", kBytesPerWord);
-      return Add(Primitive::Kind::kReduce, "weights", axes, placed(place), {place});
-    }
-    return Add(Primitive::Kind::kMap, "words", axes,
-               Or(Or(placed(0), placed(1)), Or(placed(2), placed(3))), {});
+  // Each word is summed from its bytes, since a reduction runs at load even where it enlarges.
+  Expr PackWeights(const Expr& weight) {
+    const Sym place = Sym::Index("place", Min(k_.extent(), kBytesPerWord));
+    const Expr bits = And(ir::Substitute(weight, SymMap{{k_, PositionOf(place)}}), Int32(0xFF));
+    const Expr placed =
+        ir::Make(Op::kShl, {ir::IfThenElse(ir::Lt(PositionOf(place), k_.extent()), bits, Int32(0)),
+                            ir::Cast(DType::kInt32, place * 8)});
+    std::vector<Sym> axes = ir::AxesUsedBy(weight, sum_.axes);
+    axes.insert(axes.end(), by_word_.begin(), by_word_.end());
+    return splicer_.Add(Kind::kReduce, "weights", axes, placed, {place});
   }
 
-  // Adds a primitive, and returns the load of its result at the axes that it was given.
-  Expr Add(Primitive::Kind kind, const std::string& role, const std::vector<Sym>& axes,
-           const Expr& value, const std::vector<Sym>& summed) {
-    const ir::Buffer result(source_->computation.output().name() + "_" + role, DType::kInt32,
-                            ir::ExtentsOf(axes));
-    Computation computation{{result}, axes, {value}, summed};
-    if (!summed.empty()) computation.reducer = ir::Reducer::Builtin(Op::kAdd, DType::kInt32);
-    primitives_.push_back({kind, WithOwnAxes(std::move(computation)), {}, source_->nodes});
-    return ir::Load(result, axes);
+  Expr SumOf(const std::string& role, const Expr& term, const Expr& where = {}) {
+    const Expr all = where ? ir::IfThenElse(where, term, Int32(0)) : term;
+    return splicer_.Add(Kind::kReduce, role, ir::AxesUsedBy(all, sum_.axes), term, sum_.reduce_axes,
+                        where);
   }
 
-  const graph::Graph& graph_;
-  Dataflow flow_;
-  const Primitive* source_ = nullptr;
-  std::vector<Primitive> primitives_;
+  // A map of its own, so that a product of weights is taken once.
+  Expr ScaleOf(const Expr& product) {
+    if (AsConst(product)) return product;
+    return splicer_.Add(Kind::kMap, "scale", ir::AxesUsedBy(product, sum_.axes), product);
+  }
+
+  Splicer& splicer_;
+  const Computation& sum_;
+  Sym k_;  // The reduce axis that words run along.
+  Sym word_;
+  std::vector<Sym> by_word_;  // The reduce axes, with that one last and in words.
 };
+
+bool TryToRewrite(Splicer& splicer, const Computation& sum) {
+  const Expr& left = sum.values[0].arg(0);
+  const std::optional<QuantizedOperand> a = MatchQuantized(splicer, left);
+  const std::optional<QuantizedOperand> w = MatchQuantized(splicer, sum.values[0].arg(1));
+  if (!a || !w || sum.where || sum.reduce_axes.empty() || w->inside ||
+      !splicer.IsConstant(w->byte->buffer) || !HasFixedParameters(*a, sum) ||
+      !HasFixedParameters(*w, sum)) {
+    return false;
+  }
+  // An integer sum wraps either way, but a float sum must not begin to.
+  const Sym terms = Product(ir::ExtentsOf(sum.reduce_axes));
+  const std::optional<int> dimension = DimensionAlong(LoadOf(left), sum.reduce_axes[0]);
+  if (!dimension || !terms.is_constant() || (a->scale && terms.value() > kMaxTerms)) return false;
+  // A copy has to be possible for all of the tensor, of which a strided window reads only a part.
+  const ir::Buffer tensor = LoadOf(left)->buffer;
+  if (!MatchQuantized(splicer, ir::Load(tensor, ir::AxesFor(tensor.shape())))) return false;
+  Rewriter(splicer, sum).Run(*a, *w, *dimension);
+  return true;
+}
 
 }  // namespace
 
 graph::Graph UseByteProducts(graph::Graph graph) {
-  graph.primitives = Rewriter(graph).Run();
-  return graph;
+  return Splicer::Run(std::move(graph), TryToRewrite);
 }
 
 }  // namespace cinter::fusion

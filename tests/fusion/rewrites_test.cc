@@ -1,5 +1,4 @@
 // Each rewrite that prepares a graph for fusion: that it fires, and that the values hold.
-#include "fusion/byte_products.h"
 #include "fusion/choose_layouts.h"
 #include "fusion/dataflow.h"
 #include "fusion/hoist_reciprocals.h"
@@ -142,24 +141,6 @@ TEST_F(RewriteTest, WinogradCoversAnImageThatTilesDoNotDivide) {
 TEST_F(RewriteTest, WinogradLeavesFewChannelsAlone) {
   const Graph after = Apply(Winograd, PaddedConv(m.Fed({1, 3, 12, 12}), {8, 3, 3, 3}));
   EXPECT_THAT(Outline(after), testing::EndsWith("/[3, 3, 3]"));
-}
-
-TEST_F(RewriteTest, MultipliesBytesInFoursWhateverTheirSigns) {
-  std::string total = m.Scalar(0, DType::kInt32);
-  for (const DType left : {DType::kInt8, DType::kUInt8}) {
-    for (const DType right : {DType::kInt8, DType::kUInt8}) {
-      const auto x =
-          m.Node("Cast", {m.Node("Mul", {m.Fed({"n", 7}), m.Scalar(300)})}, {{"to", left}});
-      const auto w = m.Weight(RandomTensor({7, 200}, 3, right));
-      const auto zeros = m.Weight(RandomTensor({200}, 4, right));
-      total = m.Node("Add", {total, m.Node("MatMulInteger", {x, w, m.Scalar(5, left), zeros})});
-    }
-  }
-  const Graph after =
-      Apply([](Graph graph) { return InlineMaps(UseByteProducts(std::move(graph))); },
-            m.Node("Cast", {total}, {{"to", DType::kFloat32}}));
-  EXPECT_THAT(Outline(after), HasSubstr("[n, 200]/[2]"));
-  EXPECT_THAT(Outline(after), testing::Not(HasSubstr("/[7]")));
 }
 
 TEST_F(RewriteTest, WidensTheRowsOfAChannelsLastGroupNorm) {

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/functional/function_ref.h>
+
+#include <string>
+#include <vector>
+
+#include "fusion/dataflow.h"
+
+namespace cinter::fusion {
+
+// Replaces each contraction of a graph by the primitives that a rewrite adds for it.
+class Splicer {
+ public:
+  // Gets a sum of the product of two factors. Returns whether it added what writes the result.
+  using Rewrite = absl::FunctionRef<bool(Splicer&, const ir::Computation& sum)>;
+
+  static graph::Graph Run(graph::Graph graph, Rewrite rewrite);
+
+  // These three know the graph as it was.
+  bool IsConstant(const ir::Buffer& buffer) const { return flow_.IsConstant(buffer); }
+  // Whether all that `e` loads is a weight, or made from weights by maps of fixed size.
+  bool ReadsOnlyWeights(const ir::Expr& e) const;
+  // What `e` stands for, if it is a load of the result of a map or a view. Null otherwise.
+  ir::Expr Unfold(const ir::Expr& e) const;
+
+  // Adds `value` over `axes`, and returns the load of the result at those axes. With `summed` axes
+  // it is a sum, of the terms for which `where` holds.
+  ir::Expr Add(graph::Primitive::Kind kind, const std::string& role, const std::vector<Sym>& axes,
+               const ir::Expr& value, const std::vector<Sym>& summed = {},
+               const ir::Expr& where = {});
+  // Adds a map of weights that runs at load, even if it enlarges them.
+  ir::Expr AddAtLoad(const std::string& role, const std::vector<Sym>& axes, const ir::Expr& value);
+  // Adds what writes the contraction's own result.
+  void Finish(graph::Primitive::Kind kind, ir::Computation computation);
+
+  // The same element of a copy of the load's buffer, made with `convert` once for all who ask.
+  ir::Expr LoadConverted(const ir::Expr& load,
+                         absl::FunctionRef<ir::Expr(const ir::Expr&)> convert);
+
+ private:
+  explicit Splicer(const graph::Graph& graph) : graph_(graph), flow_(graph) {}
+
+  const graph::Graph& graph_;
+  Dataflow flow_;
+  const graph::Primitive* source_ = nullptr;
+  std::vector<graph::Primitive> primitives_;
+  absl::flat_hash_set<ir::Buffer> from_weights_;  // Up to `source_`.
+  absl::flat_hash_map<ir::Buffer, ir::Buffer> converted_;
+};
+
+}  // namespace cinter::fusion
