@@ -145,6 +145,13 @@ Expr Softplus(const Expr& x) {
   return Relu(x) + Select(Eq(u, Like(u, 1)), t, Log(u) * t / (u - 1.0));
 }
 
+// tanh(log(1 + e)) is n / (n + 2) for n = e * (e + 2), which is 1 long before n overflows.
+Expr Mish(const Expr& x) {
+  const Expr e = Exp(Min(x, Like(x, 30)));
+  const Expr n = e * (e + 2.0);
+  return x * (n / (n + 2.0));
+}
+
 Expr Gelu(const Expr& x) { return x * (0.5 * (1.0 + Erf(x * (std::numbers::sqrt2 / 2)))); }
 
 Expr TanhGelu(const Expr& x) {

@@ -79,6 +79,7 @@ Expr ThresholdedRelu(const Expr& x, double threshold);
 Expr Elu(const Expr& x, double alpha);
 Expr Softsign(const Expr& x);
 Expr Softplus(const Expr& x);
+Expr Mish(const Expr& x);
 Expr Gelu(const Expr& x);
 Expr TanhGelu(const Expr& x);
 // `base` to the power of `exponent`, which may have another type.

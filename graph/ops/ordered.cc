@@ -63,16 +63,100 @@ Stmt SelectInOrder(const Heap& heap, Tensor x, const Sym& count) {
     return When(heap.Precedes(value, count + j, root),
                 ir::Sequence({heap.Put(root, value, count + j), heap.Sink(0, count)}));
   };
+  // Soon hardly any element displaces the root, so whole runs of them are tested first.
+  constexpr int64_t kRun = 16;
+  const Sym rest = x.dim(heap.axis) - count;
+  const Sym runs = FloorDiv(rest, kRun);
+  const auto offer_run = [&](const Sym& run) {
+    return WithVariable(ir::Bool(false), [&](const Cell& found) {
+      const Stmt test = VectorLoop(kRun, [&](const Sym& j) {
+        const Expr wins = heap.ranking.Precedes(element(count + run * kRun + j), Sym(1),
+                                                heap.At(heap.values, root).Get(), Sym(0));
+        return ir::Update{
+            ir::Reducer::Builtin(Op::kOr, DType::kBool), {found.buffer}, found.index, {wins}};
+      });
+      const Stmt offers = Loop(kRun, [&](const Sym& j) { return offer(run * kRun + j); });
+      return ir::Sequence({test, When(found.Get(), offers)});
+    });
+  };
   const auto retire = [&](const Sym& j) {
     return ir::Sequence({heap.Exchange(root, count - 1 - j), heap.Sink(0, count - 1 - j)});
   };
   return ir::Sequence({
       Loop(count, [&](const Sym& j) { return heap.Put(j, element(j), j); }),
       Loop(parents, [&](const Sym& j) { return heap.Sink(parents - 1 - j, count); }),
-      Loop(x.dim(heap.axis) - count, offer),
+      Loop(runs, offer_run),
+      Loop(Mod(rest, kRun), [&](const Sym& j) { return offer(runs * kRun + j); }),
       Loop(count - 1, retire),
   });
 }
+
+struct Scanner {
+  // Along an axis with nothing after it. Each step waits for the one before, so several lines take
+  // their steps in turn. A last group that is short repeats its last line.
+  Stmt AlongRows() const {
+    constexpr int64_t kLines = 4;
+    const Shape lines = Head(x.shape(), axis);
+    const int64_t count = axis == 0 ? 1 : std::min(kLines, lines.back().upper());
+    const Shape groups =
+        axis == 0 ? lines : Replaced(lines, axis - 1, CeilDiv(lines.back(), count));
+    const ir::Buffer totals = x.builder().NewBuffer(x.dtype(), {count}, ir::Scope::kLocal);
+    return ParallelLoops(groups, [&](Index outer) {
+      const Sym first = axis == 0 ? 0 : outer.back() * count;
+      const auto take_step = [&](const Sym& step, bool is_first) {
+        std::vector<Stmt> stmts;
+        for (int64_t l = 0; l < count; ++l) {
+          if (axis > 0) outer.back() = Min(first + l, lines.back() - 1);
+          const Index inner(x.rank() - axis - 1);
+          const Cell total(totals, {Sym(l)});
+          stmts.push_back(total.Set(ValueAt(outer, step, inner, is_first ? Expr() : total.Get())));
+          stmts.push_back(Cell(result, AsExprs(At(outer, step, inner))).Set(total.Get()));
+        }
+        return ir::Sequence(stmts);
+      };
+      return ir::Allocate{totals, Steps(take_step)};
+    });
+  }
+
+  // Along any other axis, with vectors across it.
+  Stmt AlongColumns() const {
+    return ParallelLoops(Head(x.shape(), axis), [&](const Index& outer) {
+      return Steps([&](const Sym& step, bool is_first) {
+        return Loops(Part(x.shape(), axis + 1, x.rank() - 1), [&](const Index& middle) {
+          return VectorLoop(x.dim(-1), [&](const Sym& column) {
+            const Index inner = Join({middle, Index{column}});
+            const Expr before = is_first ? Expr() : ir::Load(result, At(outer, step - 1, inner));
+            return Cell(result, AsExprs(At(outer, step, inner)))
+                .Set(ValueAt(outer, step, inner, before));
+          });
+        });
+      });
+    });
+  }
+
+  Stmt Steps(absl::FunctionRef<Stmt(const Sym& step, bool is_first)> take) const {
+    return ir::Sequence(
+        {take(0, true), Loop(x.dim(axis) - 1, [&](const Sym& k) { return take(k + 1, false); })});
+  }
+
+  Index At(const Index& outer, const Sym& step, const Index& inner) const {
+    return Join({outer, Index{options.reverse ? x.dim(axis) - 1 - step : step}, inner});
+  }
+
+  // `before` is the result of the step before, and null in the first.
+  Expr ValueAt(const Index& outer, const Sym& step, const Index& inner, const Expr& before) const {
+    if (before)
+      return ir::Make(op, {before, x.At(At(outer, options.exclusive ? step - 1 : step, inner))});
+    return options.exclusive ? ir::Reducer::Builtin(op, x.dtype()).identity[0]
+                             : x.At(At(outer, 0, inner));
+  }
+
+  Op op;
+  Tensor x;
+  int axis;
+  ScanOptions options;
+  ir::Buffer result;
+};
 
 }  // namespace
 
@@ -80,24 +164,10 @@ Tensor Scan(Op op, Tensor x, int64_t any_axis, ScanOptions options) {
   const int axis = x.Axis(any_axis);
   if (x.shapes().Less(x.elements(), 1)) return x;
   const Tensor wide = Widen(x);
-  const Expr identity = ir::Reducer::Builtin(op, wide.dtype()).identity[0];
   const ir::Buffer result = x.builder().NewBuffer(wide.dtype(), x.shape());
-  const Sym& length = x.dim(axis);
-  const Stmt body = ParallelLoops(Head(x.shape(), axis), [&](const Index& outer) {
-    const auto set_step = [&](const Sym& step, bool is_first) {
-      return Loops(From(x.shape(), axis + 1), [&](const Index& inner) {
-        const auto at = [&](const Sym& k) {
-          return Join({outer, Index{options.reverse ? length - 1 - k : k}, inner});
-        };
-        const Cell cell(result, AsExprs(at(step)));
-        if (is_first) return cell.Set(options.exclusive ? identity : wide.At(at(0)));
-        const Expr next = wide.At(at(options.exclusive ? step - 1 : step));
-        return cell.Set(ir::Make(op, {ir::Load(result, at(step - 1)), next}));
-      });
-    };
-    return ir::Sequence({set_step(0, true),
-                         Loop(length - 1, [&](const Sym& k) { return set_step(k + 1, false); })});
-  });
+  const Scanner scanner{op, wide, axis, options, result};
+  const Stmt body =
+      Product(From(x.shape(), axis + 1)) == 1 ? scanner.AlongRows() : scanner.AlongColumns();
   return Cast(x.dtype(), x.builder().Function({result}, body).front());
 }
 

@@ -101,10 +101,25 @@ Tensor ArgFirst(Tensor x, int64_t axis, const Ranking& ranking, Dims dims) {
     Fail("axis ", axis, " is empty");
   }
   const Tensor wide = Widen(x);
-  const auto pair = [&](const Index& i, const Index& k) {
-    return std::vector<Expr>{wide.At(split.Source(i, k)), k[0]};
+  Builder& builder = x.builder();
+  if (!ranking.nan_first && IsFloat(wide.dtype())) {
+    const auto pair = [&](const Index& i, const Index& k) {
+      return std::vector<Expr>{wide.At(split.Source(i, k)), k[0]};
+    };
+    return builder.Reduce(ranking.First(wide.dtype()), split.shape, split.reduce_shape, pair)[1];
+  }
+  // Finding the value and then its place takes a third of the instructions that pairs do.
+  const Tensor best = Reduce(ranking.largest_first ? Op::kMax : Op::kMin, wide, {axis}, dims);
+  const bool is_short = x.shapes().Less(x.dim(axis), std::numeric_limits<int32_t>::max());
+  const DType dtype = is_short ? DType::kInt32 : DType::kInt64;
+  const Op op = ranking.last_position_first ? Op::kMax : Op::kMin;
+  const auto place = [&](const Index& i, const Index& k) {
+    const Expr is_best = ir::WithValue(wide.At(split.Source(i, k)), [&](const Expr& value) {
+      return Or(Eq(value, best.At(i)), IsNan(value));
+    });
+    return Select(is_best, ir::Cast(dtype, k[0]), ir::Reducer::Builtin(op, dtype).identity[0]);
   };
-  return x.builder().Reduce(ranking.First(wide.dtype()), split.shape, split.reduce_shape, pair)[1];
+  return Cast(DType::kInt64, builder.Reduce(op, split.shape, split.reduce_shape, place));
 }
 
 Tensor Softmax(Tensor x, const Ints& axes) {

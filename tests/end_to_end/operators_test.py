@@ -305,7 +305,19 @@ def grouped_query_cases() -> Iterator[Case]:
         )
 
 
+def ordered_cases() -> Iterator[Case]:
+    for axis, exclusive, reverse in ((2, 0, 0), (2, 1, 1), (1, 0, 1), (0, 1, 0)):
+        operands = [floats(2, 7, 37), weight(axis)]
+        yield case("CumSum", operands, exclusive=exclusive, reverse=reverse)
+    ties = floats(5, 19, 70).round()
+    for op, axis, last in (("ArgMax", 2, 0), ("ArgMax", 1, 1), ("ArgMin", 2, 1), ("ArgMin", 0, 0)):
+        yield case(op, [ties], axis=axis, select_last_index=last)
+    yield case("TopK", [floats(3, 500), weight([4])], "y,at")
+    yield case("Mish", [floats(99) * 30])
+
+
 CASES = [
+    *ordered_cases(),
     *window_cases(),
     *recurrent_cases(),
     *fusion_cases(),

@@ -89,9 +89,9 @@ TEST(IndexingTest, ScatterAppliesRepeatedIndicesInOrder) {
 TEST(IndexingTest, TopKMatchesAStableSort) {
   ForEachSeed(40, [](uint64_t seed) {
     Random random(seed);
-    TestBuffer x = RandomTensor({random.Between(1, 30)});
-    for (int64_t k = 0; k < x.size(); ++k) x.Set(k, random.OneIn(8) ? kNan : random.Between(0, 5));
-    const int64_t count = random.Between(0, x.size());
+    TestBuffer x = RandomTensor({random.Between(1, 90)});
+    for (int64_t k = 0; k < x.size(); ++k) x.Set(k, random.OneIn(20) ? kNan : random.Between(0, 9));
+    const int64_t count = random.Between(0, x.size() / random.Between(1, 8));
     const int largest = random.Between(0, 1);
     std::vector<double> order = Count(x.shape).values();
     std::ranges::sort(order, {}, [&](int64_t k) {

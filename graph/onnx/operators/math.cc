@@ -188,10 +188,7 @@ std::span<const Operator> MathOperators() {
       {"Max", Variadic<Op::kMax>},
       {"Mean", [](const Call& c) { return Cast(c[0].dtype(), WideSum(c) / c.All().size()); }},
       {"Min", Variadic<Op::kMin>},
-      {"Mish",
-       [](const Call& c) {
-         return FloatMap(c[0], [](const Expr& x) { return x * Tanh(Softplus(x)); });
-       }},
+      {"Mish", [](const Call& c) { return FloatMap(c[0], Mish); }},
       {"Mod",
        [](const Call& c) { return Divide(c.Flag("fmod") ? Op::kRem : Op::kFloorMod, c[0], c[1]); }},
       {"Mul", Binary<Op::kMul>},
