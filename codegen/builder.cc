@@ -123,7 +123,14 @@ void Builder::Repeat(Value* begin, Value* end, llvm::function_ref<void(Value*)> 
   body(index);
   Value* next = CreateNSWAdd(index, getInt64(1));
   index->addIncoming(next, GetInsertBlock());
-  CreateCondBr(CreateICmpNE(next, end), top, after);
+  llvm::BranchInst* latch = CreateCondBr(CreateICmpNE(next, end), top, after);
+  // Left to guess, the register allocator takes every loop for as long as any other, and may favour
+  // a deep nest of short ones.
+  if (const auto* trips = llvm::dyn_cast<llvm::ConstantInt>(end); trips) {
+    const auto repeats = static_cast<uint32_t>(trips->getLimitedValue(1 << 16));
+    latch->setMetadata(llvm::LLVMContext::MD_prof,
+                       llvm::MDBuilder(getContext()).createBranchWeights(repeats, 1));
+  }
   Enter(after);
 }
 
