@@ -2,12 +2,12 @@
 
 #include <string_view>
 
-// The annotations by which a schedule asks something of a later pass. Each has the value 1.
+// The annotations by which a schedule asks something of a later pass. Most have the value 1.
 namespace cinter::ir {
 
 // On a loop: cut it into an unguarded body, and borders and tails that keep their guards.
 inline constexpr std::string_view kPartitionAnnotation = "partition";
-// On a block: its vector stores write past the caches.
+// On a block: its vector stores write past the caches, in a buffer of at least this many bytes.
 inline constexpr std::string_view kStreamingAnnotation = "streaming";
 // On a function: on a GPU, the last block to arrive finishes each grid reduction.
 inline constexpr std::string_view kTicketAnnotation = "ticket";

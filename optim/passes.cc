@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "optim/align_rows.h"
 #include "optim/collapse_parallel_loops.h"
 #include "optim/expand_grid_reductions.h"
 #include "optim/expand_math.h"
@@ -45,6 +46,7 @@ ir::Function LowerCrossThreadReductionsFor(const ir::Function& function, const T
 }
 
 constexpr std::array kPasses = {
+    ForAnyTarget<AlignRows>("align_rows"),
     ForAnyTarget<CollapseParallelLoops>("collapse_parallel_loops"),
     ForAnyTarget<ExpandGridReductions>("expand_grid_reductions"),
     ForAnyTarget<ExpandMath>("expand_math"),
@@ -84,9 +86,10 @@ constexpr std::array kCpuPasses = {
     Named("replace_cross_block_reduction"),
     Named("unbind_reduce_loops"),
     Named("lower_blocks"),
-    // These two need the buffers' dimensions.
+    // These three need the buffers' dimensions.
     Named("form_phases"),
     Named("place_buffers"),
+    Named("align_rows"),
     Named("expand_grid_reductions"),
     Named("flatten_buffers"),
     Named("reuse_storage"),

@@ -181,8 +181,10 @@ class Transposer {
     if (column_count_ <= 4 && stride == column_count_ && source.SameAs(load)) {
       return tiles_.emplace_back(DeinterleavedTile(load)).element;
     }
-    // A few gathers cost less than a whole square.
-    if (column_count_ < std::min(4, side) || side > kMaxSide) return load;
+    // A few gathers cost less than a whole square, and so do the shuffles for a short stride.
+    if (column_count_ < std::min(4, side) || side > kMaxSide ||
+        (stride.lower() > 0 && stride.upper() <= 4))
+      return load;
     return tiles_.emplace_back(TransposedTile(source, side)).element;
   }
 

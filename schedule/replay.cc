@@ -124,9 +124,10 @@ constexpr Method kMethods[] = {
        s.PadAxis(c.block(), c.integer(), DecodeInt64(c.value(1))); }},
     {"TransformLayout", 1, 1, [](auto& s, auto& c) {
        s.TransformLayout(c.block(), DecodeLayout(c.value())); }},
-    {"Prefetch", 2, 3, [](auto& s, auto& c) {
-       s.Prefetch(c.loop(), c.block(1), DecodeInput(c.value(), s.Get(c.block(1))),
-                  DecodeSym(c.value(1), s.function(), s.Get(c.loop())), c.integer(2)); }},
+    {"Prefetch", 2, 4, [](auto& s, auto& c) {
+       s.Prefetch(c.loop(), c.block(1), DecodeBuffer(c.value(), s.function()),
+                  DecodeSym(c.value(1), s.function(), s.Get(c.loop())), c.integer(2),
+                  DecodeSym(c.value(3), s.function(), s.Get(c.loop()))); }},
 
     {"Annotate", 1, 2, [](auto& s, auto& c) {
        c.WithEither([&](auto ref) { s.Annotate(ref, c.text(), c.value(1)); }); }},

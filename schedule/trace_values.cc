@@ -50,6 +50,13 @@ T MemberAt(const std::vector<T>& members, const ir::Attribute& position, std::st
   return members[index];
 }
 
+std::vector<ir::Buffer> BuffersOf(const ir::Function& function) {
+  std::vector<ir::Buffer> buffers;
+  for (const ir::Param& param : function.params) buffers.push_back(param.buffer);
+  buffers.insert(buffers.end(), function.buffers.begin(), function.buffers.end());
+  return buffers;
+}
+
 }  // namespace
 
 int DecodeInt(const ir::Attribute& value) {
@@ -124,13 +131,13 @@ ir::Expr DecodeOperand(const ir::Attribute& value, const ir::Block& block) {
   return MemberAt(NodesOf(block), value, "operand");
 }
 
-ir::Attribute EncodeInput(const ir::Buffer& buffer, const ir::Block& block) {
-  const std::vector<ir::Buffer> inputs = ir::UsesOf(block).reads;
-  return {std::ranges::find(inputs, buffer) - inputs.begin()};
+ir::Attribute EncodeBuffer(const ir::Buffer& buffer, const ir::Function& function) {
+  const std::vector<ir::Buffer> buffers = BuffersOf(function);
+  return {std::ranges::find(buffers, buffer) - buffers.begin()};
 }
 
-ir::Buffer DecodeInput(const ir::Attribute& value, const ir::Block& block) {
-  return MemberAt(ir::UsesOf(block).reads, value, "input");
+ir::Buffer DecodeBuffer(const ir::Attribute& value, const ir::Function& function) {
+  return MemberAt(BuffersOf(function), value, "buffer");
 }
 
 }  // namespace cinter::schedule

@@ -47,8 +47,8 @@ Sym DecodeSym(const ir::Attribute& value, const ir::Function& function, const ir
 ir::Attribute EncodeOperand(const ir::Expr& operand, const ir::Block& block);
 ir::Expr DecodeOperand(const ir::Attribute& value, const ir::Block& block);
 
-// The position among the buffers that the block reads.
-ir::Attribute EncodeInput(const ir::Buffer& buffer, const ir::Block& block);
-ir::Buffer DecodeInput(const ir::Attribute& value, const ir::Block& block);
+// The position among the function's parameters, and then its own buffers.
+ir::Attribute EncodeBuffer(const ir::Buffer& buffer, const ir::Function& function);
+ir::Buffer DecodeBuffer(const ir::Attribute& value, const ir::Function& function);
 
 }  // namespace cinter::schedule

@@ -8,6 +8,7 @@
 #include "cinn_ir/recompute.h"
 #include "schedule/tactics/grid_reduce.h"
 #include "schedule/tactics/memory_traffic.h"
+#include "schedule/tactics/prefetch.h"
 #include "schedule/tactics/register_tile.h"
 #include "schedule/tactics/tasks.h"
 #include "schedule/tactics/tile_shape.h"
@@ -36,7 +37,7 @@ class PhaseScheduler {
   std::string Run() && {
     for (size_t s = 0; s < stages_.size(); ++s) {
       if (IsRegisterTile(stages_[s])) PrepareRegisterTile(s);
-      if (IsWorthStreaming(context_, stages_[s])) Stream(s);
+      Stream(s);
     }
     const std::string name = Name();
     const auto is_made_in_task = [](const auto& entry) {
@@ -55,7 +56,7 @@ class PhaseScheduler {
     if (packs_in_task && SegmentAt(0).size() < stages_.size())
       TileTogether(context_, stages_, CacheTiles(context_, stages_));
     for (size_t s = 0; s < stages_.size(); s += SegmentAt(s).size()) ScheduleSegment(SegmentAt(s));
-    if (!tasks.empty()) PrefetchNextTask(context_, stages_, tasks.back());
+    PrefetchNextTask(context_, stages_, tasks);
     for (const LoopRef loop : tasks) context_.schedule.Parallel(loop);
     return name;
   }
@@ -87,9 +88,13 @@ class PhaseScheduler {
     const auto reads_it = [&](const Stage& stage) {
       return Reads(stage, stages_[s].computation.output());
     };
-    if (std::ranges::none_of(std::span(stages_).subspan(s + 1), reads_it)) {
-      context_.schedule.Annotate(stages_[s].block, ir::kStreamingAnnotation, {1});
-    }
+    const std::optional<int64_t> bytes = BytesWorthStreaming(context_, stages_[s]);
+    // A choice at run time would double the code of a register tile's stores.
+    if (bytes > stages_[s].computation.output().bytes().lower() &&
+        std::ranges::any_of(stages_, IsRegisterTile))
+      return;
+    if (bytes && std::ranges::none_of(std::span(stages_).subspan(s + 1), reads_it))
+      context_.schedule.Annotate(stages_[s].block, ir::kStreamingAnnotation, {*bytes});
   }
 
   // Accumulators stay in registers only if every access to them is unrolled. So a short epilogue is
@@ -124,7 +129,12 @@ class PhaseScheduler {
       TileTogether(context_, stages, CacheTiles(context_, stages));
     for (std::span<Stage> rest = stages; !rest.empty();)
       rest = rest.subspan(InterleaveMaps(context_, rest));
-    for (Stage& stage : stages) {
+    for (size_t s = 0; s < stages.size();) {
+      if (const size_t together = VectorizeRowsTogether(context_, stages.subspan(s))) {
+        s += together;
+        continue;
+      }
+      Stage& stage = stages[s++];
       if (stage.kind == Stage::Kind::kMap) VectorizeMap(context_, stage);
       if (stage.kind == Stage::Kind::kRowReduce) VectorizeRowReduce(context_, stage);
       if (stage.kind == Stage::Kind::kColumnReduce) VectorizeColumnReduce(context_, stage);

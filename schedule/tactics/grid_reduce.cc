@@ -19,7 +19,7 @@ constexpr double kCachedRun = 32;
 constexpr double kStreamedRun = 1024;
 constexpr double kCachedWork = 1 << 20;
 
-constexpr double kMaxChunks = 128;
+constexpr int64_t kMaxChunks = 128;
 constexpr double kChunkWork = 16 << 10;
 constexpr double kColumnsPerBlock = 4096;
 constexpr int64_t kChunkGranule = 64;
@@ -33,15 +33,14 @@ int AxisToCut(const ir::Computation& computation) {
   return static_cast<int>(std::ranges::max_element(axes, {}, length) - axes.begin());
 }
 
-int64_t ChunkSize(const Stage& stage, int axis) {
+Sym ChunkSize(const Stage& stage, int axis) {
   const Sym& extent = stage.computation.reduce_axes[axis].extent();
   const double work_per_step = ir::PointsOf(stage.computation) / ir::Estimate(extent);
-  double size = kChunkWork / work_per_step;
-  // Each chunk writes a whole partial result, so it should take several steps.
-  size =
-      std::max(size, extent.is_constant() ? ir::Estimate(extent) / kMaxChunks : 2 * kEnoughTiles);
   const bool has_vectors = stage.kind == Stage::Kind::kRowReduce && axis + 1 == stage.reduce.size();
-  return RoundUp(static_cast<int64_t>(std::ceil(size)), has_vectors ? kChunkGranule : 1);
+  const int64_t granule = has_vectors ? kChunkGranule : 1;
+  const auto least = static_cast<int64_t>(std::ceil(kChunkWork / work_per_step));
+  // Each chunk writes a whole partial result, so there must not be too many.
+  return Max(CeilDiv(least, granule), CeilDiv(extent, kMaxChunks * granule)) * granule;
 }
 
 void BindTiles(const Context& context, Stage& stage, double points) {
@@ -66,8 +65,12 @@ bool HasEnoughTiles(std::span<const Stage> stages) {
                         stage.kind != Stage::Kind::kRowReduce &&
                         stage.kind != Stage::Kind::kColumnReduce;
   const std::vector<Sym> axes = ir::AxesOfMember(shared, largest, stage.computation);
-  // A reduction over a size that varies may be of any length.
-  const bool may_be_long = axes.empty() && !ir::IsStatic(stage.computation);
+  // A reduction over a size that varies may be of any length, which matters if it has no rows.
+  const bool has_rows = axes.size() > (stage.kind == Stage::Kind::kColumnReduce ? 1 : 0);
+  const bool may_be_long =
+      !has_rows &&
+      !(axes.empty() ? ir::IsStatic(stage.computation)
+                     : Product(ir::ExtentsOf(stage.computation.reduce_axes)).is_constant());
   if (is_whole ||
       (work / ir::PointsOf(axes) * ir::PointsOf(axes, kAssumedSize) <= kSmallWork && !may_be_long))
     return true;
@@ -76,7 +79,7 @@ bool HasEnoughTiles(std::span<const Stage> stages) {
   if (stage.kind != Stage::Kind::kRowReduce && !axes.empty() &&
       axes.back() == stage.computation.axes.back()) {
     tiles /= std::min(ir::PointsOf(std::span(axes).last(1), kAssumedSize),
-                      work > kCachedWork ? kStreamedRun : kCachedRun);
+                      work > kCachedWork || may_be_long ? kStreamedRun : kCachedRun);
   }
   return tiles >= kEnoughTiles;
 }
@@ -85,7 +88,7 @@ void ScheduleGridReduce(const Context& context, Stage stage) {
   IRSchedule& schedule = context.schedule;
   const int axis = AxisToCut(stage.computation);
   const std::vector<LoopRef> parts =
-      schedule.Split(stage.reduce[axis], {-1, ChunkSize(stage, axis)});
+      schedule.SplitSymbolic(stage.reduce[axis], {-1, ChunkSize(stage, axis)});
   stage.reduce[axis] = parts[1];
   std::vector<LoopRef> order = stage.Loops();
   order.insert(order.begin(), parts[0]);

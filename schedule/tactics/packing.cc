@@ -98,12 +98,16 @@ void PrefetchRowsAhead(const Context& context, const Stage& copy) {
   const std::vector<Sym>& axes = copy.computation.axes;
   const Expr load = ir::DominantLoad(copy.computation);
   if (!load || !context.IsParam(load->buffer) || !AsSym(load.arg(0))) return;
-  const VectorLoop& loop = *copy.vector_loop;
+  IRSchedule& schedule = context.schedule;
+  const std::vector<LoopRef> loops = schedule.GetLoops(copy.block);
   SymMap ahead;
-  for (size_t a = 0; a < axes.size(); ++a)
-    ahead.emplace_back(axes[a], loop.position[a] + (a + 2 == axes.size() ? kRowsAhead : 0));
-  context.schedule.Prefetch(loop.loop, loop.block, load->buffer,
-                            Substitute(load.arg(0)->index, ahead), 1);
+  for (size_t a = 0; a < axes.size(); ++a) {
+    const Sym position =
+        Substitute(schedule.Get(copy.block).axes[a].binding, {{schedule.Get(loops.back()).var, 0}});
+    ahead.emplace_back(axes[a], position + (a + 2 == axes.size() ? kRowsAhead : 0));
+  }
+  schedule.Prefetch(loops[loops.size() - 2], copy.block, load->buffer,
+                    Substitute(load.arg(0)->index, ahead), 1);
 }
 
 }  // namespace
@@ -157,7 +161,8 @@ void SchedulePack(const Context& context, const Pack& pack, bool in_parallel) {
     if (stage.transposed_axis < outer_rank) stage.transposed_axis.reset();
     std::fill_n(stage.spatial.begin(), outer_rank, std::nullopt);
     VectorizeMap(context, stage);
-    if (stage.vector_loop && pack.reduce_rank > 0) PrefetchRowsAhead(context, stage);
+    if (!stage.transposed_axis && stage.unrolled_axes.empty() && pack.reduce_rank > 0)
+      PrefetchRowsAhead(context, stage);
   }
 }
 

@@ -33,8 +33,7 @@ std::optional<int> TransposedAxisOf(const ir::Computation& map, const Target& ta
       continue;
     for (int a = 0; a + 1 < axes.size(); ++a) {
       const bool fills_vectors = axes[a].extent().upper() >= target.lanes() / 2;
-      if (ir::StrideOf(load, axes[a]) == Sym(1) &&
-          (fills_vectors || (IsNarrow(axes[a]) && axes[a].extent() == *stride)))
+      if (ir::StrideOf(load, axes[a]) == Sym(1) && (fills_vectors || axes[a].extent() == *stride))
         return a;
     }
   }

@@ -36,14 +36,6 @@ struct RegisterTile {
   std::optional<int> sliding_axis;
 };
 
-// The loop that steps from vector to vector.
-struct VectorLoop {
-  BlockRef block;  // The one inside it.
-  LoopRef loop;
-  int64_t step = 0;           // In elements.
-  std::vector<Sym> position;  // Of the first lane along each of the stage's axes.
-};
-
 // One block of a kernel, as the tactics see it.
 struct Stage {
   enum class Kind : uint8_t {
@@ -75,7 +67,7 @@ struct Stage {
 
   std::optional<ir::Contraction> contraction;
   RegisterTile tile;
-  std::optional<VectorLoop> vector_loop;  // Once it is vectorized, if it has one.
+  std::optional<BlockRef> inner_block;  // The one that does the work, if Rfactor has made another.
 };
 
 // The stage for a block whose innermost loops are still one for each axis.

@@ -7,6 +7,7 @@ namespace {
 
 // The elements of one stage in a tile, so that a few stages' worth fit the L1 cache.
 constexpr double kTileElements = 2048;
+constexpr double kLongRun = 256;
 // Static work is cut into at least this many tasks, where that costs little.
 constexpr double kWantedTasks = 16;
 // The rows that a task takes through one panel, and through one packed operand.
@@ -112,13 +113,24 @@ std::vector<Tile> CacheTiles(const Context& context, std::span<const Stage> stag
   const std::vector<ir::SharedAxis> axes = OpenAxesOf(stages);
   const Sym footprint = FootprintOf(context, stages, axes);
   double points = kTileElements / ir::Estimate(footprint);
+  const int largest = ir::LargestOf(ComputationsOf(stages));
+  const ir::Computation& most = stages[largest].computation;
+  const bool cuts_columns = !axes.empty() && axes.back()[largest] + 1 == most.axes.size() &&
+                            stages[largest].kind != Stage::Kind::kRowReduce;
+  // Rows that lie far apart are fetched well only in long runs, so these tiles fill the next cache.
+  if (cuts_columns) {
+    const double fitting =
+        static_cast<double>(context.target.l2_bytes) / 32 / ir::Estimate(footprint);
+    points = std::max(
+        points, std::min({kLongRun, fitting,
+                          ir::PointsOf(ir::AxesOfMember(axes, largest, most)) / kWantedTasks}));
+  }
   // A long column reduction is a task's worth by itself, so only its width is left to choose.
-  const Stage& largest = stages[ir::LargestOf(ComputationsOf(stages))];
-  if (largest.kind == Stage::Kind::kColumnReduce) {
-    const double columns = ir::Estimate(largest.computation.axes.back().extent());
-    points = std::min({points, columns,
-                       std::max(ir::PointsOf(largest.computation.axes) / kWantedTasks,
-                                2.0 * context.target.lanes())});
+  if (stages[largest].kind == Stage::Kind::kColumnReduce) {
+    const double width =
+        std::max(ir::PointsOf(most.axes) / kWantedTasks, 2.0 * context.target.lanes());
+    points = cuts_columns ? std::min({points, ir::Estimate(most.axes.back().extent()), width})
+                          : points / ir::PointsOf(most.reduce_axes);
   }
   if (footprint.is_constant() || axes.empty()) return TilesOf(context, stages, axes, points);
   // Rows of a length that varies: as many as fit in each call, unless vectors run across them.

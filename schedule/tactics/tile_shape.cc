@@ -96,6 +96,9 @@ class CostModel {
         products_(std::max(CountDots(stage.computation.values[0]), 1)),
         unpacking_(UnpackingCostOf(stage)) {
     for (const ir::Expr& load : ir::WalksOf(stage.computation)) Count(load, stage.computation);
+    // Rows that share no load would only add streams, where the columns give enough chains.
+    if (loads_per_vector_ == 0 && row_axis_ == 0 && width_.lower() >= kMaxVectors * lanes_)
+      most_rows_ = 1;
   }
 
   std::optional<int> row_axis() const { return row_axis_; }

@@ -88,6 +88,7 @@ std::vector<Tile> TilesOf(const Context& context, std::span<const Stage> stages,
     const int64_t bound = BoundOf(context, stages, axes[a]);
     const int64_t granule = GranuleOf(stages, axes[a], context.target);
     int64_t size = std::max<int64_t>(static_cast<int64_t>(points) / granule, 1) * granule;
+    if (points >= static_cast<double>(bound)) size = bound;
     if (bound < Sym::kInfinity) {
       // As many tiles, but of equal sizes.
       size = RoundUp(CeilDiv(bound, CeilDiv(bound, size)).value(), granule);

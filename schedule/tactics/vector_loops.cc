@@ -7,6 +7,8 @@ namespace {
 
 // Enough independent chains to cover the latency of an addition.
 constexpr int64_t kAccumulators = 4;
+// More stages in one loop would run out of registers.
+constexpr size_t kMaxTogether = 4;
 constexpr int kLongFormula = 10;
 // Past this, several copies would take long to compile, and outgrow the instruction cache.
 constexpr int kHugeFormula = 200;
@@ -14,19 +16,6 @@ constexpr int kHugeFormula = 200;
 bool HasLongFormula(const Stage& stage) {
   const int cost = ir::CostOf(stage.computation.values[0]);
   return cost >= kLongFormula && cost < kHugeFormula;
-}
-
-// Notes where the stage is at the start of each iteration of `loop`, inside which are only vectors.
-void NoteVectorLoop(const Context& context, Stage& stage, LoopRef loop, int64_t step) {
-  const std::vector<LoopRef> loops = context.schedule.GetLoops(stage.block);
-  SymMap first_lane;
-  for (auto inner = std::ranges::find(loops, loop) + 1; inner != loops.end(); ++inner) {
-    first_lane.emplace_back(context.schedule.Get(*inner).var, 0);
-  }
-  stage.vector_loop = {stage.block, loop, step};
-  for (const ir::BlockAxis& axis : context.schedule.Get(stage.block).axes) {
-    stage.vector_loop->position.push_back(Substitute(axis.binding, first_lane));
-  }
 }
 
 void Transpose(const Context& context, const Stage& stage, LoopRef rows, LoopRef columns) {
@@ -50,6 +39,49 @@ int64_t AccumulatorsFor(const Context& context, const Stage& stage) {
   if (vectors < 2 * kAccumulators || HasLongFormula(stage)) return 1;
   const bool is_simple = stage.computation.values.size() == 1 && bound < Sym::kInfinity;
   return is_simple && vectors >= 4 * kAccumulators ? kAccumulators : kAccumulators / 2;
+}
+
+// Cuts the stage's last loop into steps of several vectors, and returns the loop over the steps. A
+// reduction keeps a partial result for each lane of a step.
+LoopRef WalkRow(const Context& context, Stage& stage, int64_t vectors, int64_t width) {
+  IRSchedule& schedule = context.schedule;
+  const std::vector<LoopRef> parts = schedule.Split(stage.Loops().back(), {-1, vectors, width});
+
+  if (stage.computation.reducer) {
+    const BlockRef lanes = schedule.Rfactor(parts[2], -1);
+    stage.inner_block = lanes;
+    if (vectors > 1) {
+      stage.inner_block = schedule.Rfactor(parts[1], -2);
+      const std::vector<LoopRef> loops = schedule.GetLoops(lanes);
+      schedule.Unroll(loops[loops.size() - 2]);
+      schedule.Vectorize(loops.back());
+    }
+    schedule.Vectorize(schedule.GetLoops(stage.block).back());
+  }
+  schedule.PartitionLoop(parts[0]);
+  schedule.Unroll(parts[1]);
+  schedule.Vectorize(parts[2]);
+  return parts[0];
+}
+
+// Whether the stage walks the same rows as those before it, and needs of them only the element at
+// hand.
+bool CanJoin(const Context& context, std::span<const Stage> before, const Stage& stage) {
+  const std::vector<Sym> axes = ir::AllAxesOf(stage.computation);
+  const bool walks_rows = stage.kind == Stage::Kind::kRowReduce
+                              ? stage.reduce.size() == 1
+                              : stage.kind == Stage::Kind::kMap && !stage.transposed_axis &&
+                                    stage.unrolled_axes.empty() && !axes.empty() &&
+                                    stage.spatial.back();
+  if (!walks_rows || before.empty()) return walks_rows;
+  const auto extent_of = [&](LoopRef loop) { return context.schedule.Get(loop).extent(); };
+  if (!std::ranges::equal(stage.Loops(), before[0].Loops(), {}, extent_of, extent_of)) return false;
+  return std::ranges::all_of(ir::LoadsOf(stage.computation), [&](const ir::Expr& load) {
+    const auto writer = std::ranges::find_if(before, [&](const Stage& earlier) {
+      return std::ranges::count(earlier.computation.outputs, load->buffer) > 0;
+    });
+    return writer == before.end() || std::ranges::equal(load->args, axes, {}, ir::AsSym);
+  });
 }
 
 }  // namespace
@@ -84,31 +116,40 @@ void VectorizeMap(const Context& context, Stage& stage) {
   context.schedule.Reorder(order);
   context.schedule.PartitionLoop(vectors[0]);
   context.schedule.Vectorize(vectors[1]);
-  if (stage.unrolled_axes.empty()) NoteVectorLoop(context, stage, vectors[0], width);
 }
 
 void VectorizeRowReduce(const Context& context, Stage& stage) {
-  IRSchedule& schedule = context.schedule;
   const int64_t width = WidthFor(context, stage, context.BoundOf(stage.reduce.back()));
   if (stage.reduce.size() == 1 && context.BoundOf(stage.reduce[0]) <= width) {
-    schedule.Vectorize(stage.reduce[0]);
-    return;
+    context.schedule.Vectorize(stage.reduce[0]);
+  } else {
+    WalkRow(context, stage, AccumulatorsFor(context, stage), width);
   }
-  const int64_t accumulators = AccumulatorsFor(context, stage);
-  const std::vector<LoopRef> parts = schedule.Split(stage.reduce.back(), {-1, accumulators, width});
-  NoteVectorLoop(context, stage, parts[0], accumulators * width);
-  const BlockRef lanes = schedule.Rfactor(parts[2], -1);
-  stage.vector_loop->block = lanes;
-  if (accumulators > 1) {
-    stage.vector_loop->block = schedule.Rfactor(parts[1], -2);
-    const std::vector<LoopRef> loops = schedule.GetLoops(lanes);
-    schedule.Unroll(loops[loops.size() - 2]);
-    schedule.Vectorize(loops.back());
+}
+
+size_t VectorizeRowsTogether(const Context& context, std::span<Stage> stages) {
+  size_t count = 0;
+  while (count < std::min(stages.size(), kMaxTogether) &&
+         CanJoin(context, stages.first(count), stages[count]))
+    ++count;
+  while (count > 0 && stages[count - 1].kind != Stage::Kind::kRowReduce) --count;
+  if (count < 2) return 0;
+  stages = stages.first(count);
+  const int64_t bound = context.BoundOf(stages.back().reduce.back());
+  int64_t width = 0;
+  for (const Stage& stage : stages) width = std::max(width, WidthFor(context, stage, bound));
+  if (bound <= width) return 0;
+  const int64_t vectors =
+      width > context.target.lanes() ? 1 : AccumulatorsFor(context, stages.back());
+
+  std::vector<std::vector<LoopRef>> levels(stages[0].Loops().size());
+  for (Stage& stage : stages) {
+    std::vector<LoopRef> loops = stage.Loops();
+    loops.back() = WalkRow(context, stage, vectors, width);
+    for (size_t l = 0; l < loops.size(); ++l) levels[l].push_back(loops[l]);
   }
-  schedule.PartitionLoop(parts[0]);
-  schedule.Unroll(parts[1]);
-  schedule.Vectorize(parts[2]);
-  schedule.Vectorize(schedule.GetLoops(stage.block).back());
+  for (const std::vector<LoopRef>& level : levels) context.schedule.Merge(level);
+  return count;
 }
 
 void VectorizeColumnReduce(const Context& context, const Stage& stage) {

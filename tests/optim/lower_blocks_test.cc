@@ -30,6 +30,16 @@ TEST(LowerBlocksTest, TurnsPredicateIntoBranchAndMarksStreamingStores) {
                  "function f(out B: f32[6]) { for (i, 0, 8) if (i < 6) streaming B[i] = 2.0 }");
 }
 
+TEST(LowerBlocksTest, StreamsToABufferOfVaryingSizeOnlyWhenItIsLarge) {
+  const ir::Function after = RunChecked(LowerBlocks, R"(
+    function f(out B: f32[n]) {
+      for (i, 0, n) ScheduleBlock(B) @{streaming: 40} { v = axis.bind(i); B[v] = 2.0 }
+    })",
+                                        WithN({9, 10}));
+  EXPECT_EQ(Count(after, "B[i] = 2.0"), 2);
+  EXPECT_EQ(Count(after, "streaming B"), 1);
+}
+
 TEST(LowerBlocksTest, KeepsBoundLoopOfOneIteration) {
   ExpectLeavesAlone(LowerBlocks, R"(
     function f(out B: f32[1]) { thread_bind[threadIdx.x] for (t, 0, 1) B[t] = 2.0 })");

@@ -256,8 +256,8 @@ TEST(PrefetchTest, AsksAtTheStartOfEachIteration) {
   s.ExpectRefused("'j' is neither", [&] { s.Prefetch(l[0], block, a, s.Get(l[1]).var, 1); });
   s.ExpectRefused("cache level", [&] { s.Prefetch(l[0], block, a, next_row, 0); });
   s.ExpectRefused("not around", [&] { s.Prefetch(l[0], s.GetBlock("C"), a, next_row, 1); });
-  s.ExpectRefused("does not load",
-                  [&] { s.Prefetch(l[0], block, s.function().params[1].buffer, 0, 1); });
+  const ir::Buffer other("other", DType::kFloat32, {8});
+  s.ExpectRefused("does not use", [&] { s.Prefetch(l[0], block, other, 0, 1); });
   s.Prefetch(l[0], block, a, next_row, 1);
   EXPECT_EQ(s.Outline(), "i:n {prefetch, j:8 B}, i:n j:8 C");
   EXPECT_THAT(ir::ToString(s.function()), testing::HasSubstr("prefetch(A, i * 8 + 8, 1)"));

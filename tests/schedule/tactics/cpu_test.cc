@@ -96,6 +96,28 @@ TEST_F(CpuTacticsTest, RowsAreReducedInLanesAndReadAgainFromTheTile) {
   EXPECT_THAT(text, HasSubstr("prefetch("));
 }
 
+TEST_F(CpuTacticsTest, AMapAndItsSumShareOneVectorLoop) {
+  const Buffer x = Input({30, 75});
+  const Buffer negated = Add(x.shape(), {}, [&](auto& i, auto&) { return -Load(x, i); });
+  Add({30}, {75}, [&](auto& i, auto& k) { return Load(negated, Shape{i[0], k[0]}); });
+  Schedule();
+  EXPECT_EQ(text.find("partition"), text.rfind("partition"));
+}
+
+TEST_F(CpuTacticsTest, ATallMatmulPrefetchesTheNextRowsOfItsOperandAndResult) {
+  target.l2_bytes = 8 << 10;
+  MatMul(Input({200, 8}), Input({8, 16}, ir::Access::kConstant));
+  Schedule();
+  EXPECT_THAT(text, HasSubstr("prefetch(input"));
+  EXPECT_THAT(text, HasSubstr("prefetch(stage"));
+}
+
+TEST_F(CpuTacticsTest, ColumnsOfVaryingLengthAreSplitAcrossTheGrid) {
+  const Buffer x = Input({n, 300});
+  Add({300}, {n}, [&](auto& i, auto& k) { return Load(x, Shape{k[0], i[0]}); });
+  EXPECT_EQ(Schedule({1, 130}), "grid reduce");
+}
+
 TEST_F(CpuTacticsTest, OneLongRowIsSplitAcrossTheGrid) {
   const Buffer x = Input({n});
   Add({}, {n}, [&](auto&, auto& k) { return Load(x, k); });
