@@ -12,6 +12,7 @@
 #include "fusion/packed_weights.h"
 #include "fusion/refine_axes.h"
 #include "fusion/skip_padding.h"
+#include "fusion/split_records.h"
 #include "fusion/widen_operands.h"
 #include "fusion/widen_rows.h"
 #include "fusion/winograd.h"
@@ -47,6 +48,7 @@ Compiled Compile(graph::Graph graph, const CompileOptions& options) {
   graph = fusion::InlineMaps(std::move(graph),
                              is_gpu ? fusion::Padding::kInlined : fusion::Padding::kStored);
   graph = fusion::RefineAxes(std::move(graph), fusion::Refinement::kReshapes);
+  if (!is_gpu) graph = fusion::SplitRecords(std::move(graph));
   graph = fusion::ChooseLayouts(std::move(graph));
   if (!is_gpu) {
     graph = fusion::WidenRows(std::move(graph), options.target);

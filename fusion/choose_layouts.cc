@@ -90,10 +90,20 @@ class LayoutChooser {
 
   void FollowOperand(int p) {
     const Expr load = LeadingLoad(p);
-    if (!load) return;
     Computation& computation = ComputationAt(p);
+    // A plain copy that was not inlined is there for its layout.
+    if (!load || (!computation.reducer && Identical(load, computation.values[0]) &&
+                  flow_.WriterOf(load->buffer) == Dataflow::kNone))
+      return;
     computation.reduce_axes = InOrderOf(load, computation.reduce_axes);
-    Reorder(p, InOrderOf(load, computation.axes));
+    std::vector<Sym> axes = InOrderOf(load, computation.axes);
+    // A short axis along which the operand is only repeated would leave the vectors none.
+    const auto is_repeat = [&](const Sym& axis) {
+      return !Uses(load, axis) && ExtentOf(axis) <= kFewChannels;
+    };
+    const auto repeats = std::find_if_not(axes.rbegin(), axes.rend(), is_repeat).base();
+    if (repeats != axes.begin()) std::rotate(repeats - 1, repeats, axes.end());
+    Reorder(p, axes);
   }
 
   bool IsWeight(const Expr& load) const { return flow_.IsConstant(load->buffer); }

@@ -30,7 +30,7 @@ graph::Graph CopyOutHugeOutputs(graph::Graph graph) {
     const std::span<const int> readers = flow.ReadersOf(result);
     const auto walks_along = [&](int r) { return WalksAlong(graph.primitives[r], result); };
     if (HasOwnLoops(primitive) || map.reducer || !flow.IsOutput(result) ||
-        result.bytes().lower() < kHugeBytes || readers.empty() ||
+        result.bytes().upper() < kHugeBytes || readers.empty() ||
         !std::ranges::all_of(readers, walks_along)) {
       primitives.push_back(std::move(primitive));
       continue;

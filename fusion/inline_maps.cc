@@ -46,6 +46,17 @@ bool IsOneToOne(const Expr& load, const Computation& reader) {
          });
 }
 
+// Whether a remainder chooses between formulas, as it does in a Winograd transform. Vectors must
+// not run along that axis.
+bool ChoosesByRemainder(const Computation& map) {
+  bool found = false;
+  ir::ForEachExpr(map.values.front(), [&](const Expr& e) {
+    const std::optional<Sym> selector = ir::SelectorOf(e);
+    found = found || (selector && !selector->is_symbol() && ir::CostOf(e.arg(1)) > 0);
+  });
+  return found;
+}
+
 class Inliner {
  public:
   Inliner(graph::Graph graph, Padding padding)
@@ -125,6 +136,8 @@ class Inliner {
     const Primitive& reader = graph_.primitives[r];
     if (HasOwnLoops(reader)) return false;
     if (IsFree(producer)) return true;
+    // An output's layout is not free to choose.
+    if (flow_.IsOutput(reader.computation.output()) && ChoosesByRemainder(producer)) return false;
     if (flow_.IsConstant(producer.output()) && !flow_.IsConstant(reader.computation.output()))
       return false;
     const auto copies = static_cast<int>(LoadsBy(r, producer.output()).size());

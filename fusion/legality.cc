@@ -28,7 +28,11 @@ double EfficiencyOf(const Computation& computation, const ir::ConstantTest& is_c
   constexpr double kLanes = 16;
   constexpr double kRows = 6;
   const auto contraction = ir::MatchContraction(computation, is_constant);
-  if (!contraction && computation.reducer) return 1;
+  if (!contraction && computation.reducer) {
+    const ir::Expr load = ir::DominantLoad(computation);
+    if (!load || computation.axes.empty() || ir::StrideOf(load, computation.axes.back()) != Sym(1))
+      return 1;
+  }
   const double columns =
       computation.axes.empty() ? kLanes : ir::Estimate(computation.axes.back().extent());
   const bool has_rows = contraction && !contraction->rows.empty();

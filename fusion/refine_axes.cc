@@ -13,6 +13,7 @@ using ir::Expr;
 
 // Each split adds a loop to a kernel, and real models need few.
 constexpr size_t kMaxAxes = 12;
+constexpr int64_t kFewColumns = 16;
 
 // An axis of a primitive, and the extent of the inner one of the two that replace it.
 struct Split {
@@ -72,6 +73,10 @@ class Refiner {
         inner == axis.extent() || !ExactDiv(axis.extent(), inner)) {
       return false;
     }
+    // Once layouts are chosen, a contraction cannot turn its vectors to another axis.
+    if (refinement_ == Refinement::kReshapesAndChoices && IsContract(graph_.primitives[p]) &&
+        position + 1 == computation.axes.size() && inner.upper() < kFewColumns)
+      return false;
     for (const ir::Buffer& output : computation.outputs) {
       for (const int reader : flow_.ReadersOf(output)) {
         for (const Expr& load : ir::LoadsOf(ComputationAt(reader))) {

@@ -41,6 +41,10 @@ graph::Graph SkipPadding(graph::Graph graph) {
           !IsWindow(load, reduction))
         continue;
       const Expr padded = ReplaceLoads(load, graph.primitives[writer].computation);
+      if (padded.op() == Op::kLoad) {  // The windows never reach the padding.
+        reduction.values[0] = ReplaceAll(reduction.values[0], load, padded);
+        break;
+      }
       if (padded.op() != Op::kIf ||
           !IsNeutral(ReplaceAll(reduction.values[0], load, padded.arg(2)), primitive))
         continue;

@@ -209,14 +209,24 @@ class Rewriter {
                 return Shape{k, i[4], i[0], FloorDiv(h, tile), i[3], i[5]};
               });
             });
+    const Buffer result =
+        Add(Primitive::Kind::kMap, "result", original_.computation.output().shape(),
+            [&](const Shape& i) {
+              return Multiply(transforms.output, Mod(i[3], tile), rows, [&](int k) {
+                return Shape{i[0],
+                             FloorDiv(i[2], rows_per_band),
+                             Mod(i[2], rows_per_band),
+                             FloorDiv(i[3], tile),
+                             k,
+                             i[1]};
+              });
+            });
+    // This copy stays only where it writes an output of the graph, and so changes the layout.
     const Shape& i = original_.computation.axes;
-    const Expr value = Multiply(transforms.output, Mod(i[3], tile), rows, [&](int k) {
-      return Shape{
-          i[0], FloorDiv(i[2], rows_per_band), Mod(i[2], rows_per_band), FloorDiv(i[3], tile), k,
-          i[1]};
-    });
-    primitives_.push_back(
-        {Primitive::Kind::kMap, {original_.computation.outputs, i, {value}}, {}, original_.nodes});
+    primitives_.push_back({Primitive::Kind::kView,
+                           {original_.computation.outputs, i, {ir::Load(result, i)}},
+                           {},
+                           original_.nodes});
   }
 
  private:

@@ -5,6 +5,7 @@
 #include "fusion/inline_maps.h"
 #include "fusion/refine_axes.h"
 #include "fusion/skip_padding.h"
+#include "fusion/split_records.h"
 #include "fusion/widen_rows.h"
 #include "fusion/winograd.h"
 #include "tests/fusion/fusion_testing.h"
@@ -125,6 +126,28 @@ TEST_F(RewriteTest, SkipsThePaddingOfAPooling) {
       Apply([](Graph graph) { return InlineMaps(SkipPadding(std::move(graph))); }, y);
   ASSERT_EQ(Outline(after), "[1, 2, n]/[3]");
   EXPECT_TRUE(after.primitives[0].computation.where);
+}
+
+TEST_F(RewriteTest, SkipsPaddingThatNoWindowReaches) {
+  const auto y = m.Node("MaxPool", {m.Fed({1, 2, 9})},
+                        {{"kernel_shape", {3}}, {"strides", {2}}, {"ceil_mode", 1}});
+  EXPECT_EQ(Outline(Apply(LaidOut, y)), "[2, 4]/[3]");
+}
+
+TEST_F(RewriteTest, SplitsShortRowsThatAreReducedIntoFields) {
+  const auto split = [](Graph graph) {
+    return ChooseLayouts(SplitRecords(Refined(std::move(graph))));
+  };
+  EXPECT_EQ(Outline(Apply(split, m.Node("Softmax", {m.Fed({1, 70, 5})}))),
+            "[5, 70] [70]/[5] [5, 70] [70]/[5] [70, 5]");
+  EXPECT_EQ(Outline(Apply(split, m.Node("Softmax", {m.Fed({9, 5})}))),
+            "[9]/[5] [9, 5] [9]/[5] [9, 5]");
+}
+
+TEST_F(RewriteTest, WinogradEndsChannelsLastEvenInAnOutput) {
+  const Graph after = Apply([](Graph graph) { return LaidOut(Winograd(std::move(graph))); },
+                            PaddedConv(m.Fed({1, 16, 12, 16}), {16, 16, 3, 3}));
+  EXPECT_THAT(Outline(after), testing::EndsWith("[3, 4, 4, 4, 16] [16, 3, 4, 4, 4]"));
 }
 
 TEST_F(RewriteTest, KeepsPaddingThatCounts) {
