@@ -61,7 +61,7 @@ class LayoutChooser {
   Computation& ComputationAt(int p) { return graph_.primitives[p].computation; }
 
   bool IsPinned(int p) {
-    return HasOwnLoops(graph_.primitives[p]) ||
+    return HasOwnLoops(graph_.primitives[p]) || graph_.primitives[p].keeps_layout ||
            std::ranges::any_of(ComputationAt(p).outputs,
                                [&](const ir::Buffer& output) { return flow_.IsOutput(output); });
   }
@@ -91,10 +91,7 @@ class LayoutChooser {
   void FollowOperand(int p) {
     const Expr load = LeadingLoad(p);
     Computation& computation = ComputationAt(p);
-    // A plain copy that was not inlined is there for its layout.
-    if (!load || (!computation.reducer && Identical(load, computation.values[0]) &&
-                  flow_.WriterOf(load->buffer) == Dataflow::kNone))
-      return;
+    if (!load) return;
     computation.reduce_axes = InOrderOf(load, computation.reduce_axes);
     std::vector<Sym> axes = InOrderOf(load, computation.axes);
     // A short axis along which the operand is only repeated would leave the vectors none.

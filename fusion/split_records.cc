@@ -81,7 +81,8 @@ graph::Graph SplitRecords(graph::Graph graph) {
     copies.push_back({Primitive::Kind::kView,
                       {{copy}, by_field(std::span<const Sym>(axes)), {element}},
                       {},
-                      graph.primitives[readers.front()].nodes});
+                      graph.primitives[readers.front()].nodes,
+                      /*keeps_layout=*/true});
   }
   graph.primitives.insert(graph.primitives.begin(), copies.begin(), copies.end());
   return graph;

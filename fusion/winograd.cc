@@ -174,6 +174,7 @@ class Rewriter {
           Widened(conv.padding != nullptr ? ReplaceLoads(element, *conv.padding) : element),
           Float(0));
     });
+    primitives_.back().keeps_layout = true;
     const Buffer columns = Add(Primitive::Kind::kMap, "columns", band_shape, [&](const Shape& i) {
       return Multiply(transforms.input, i[2], band,
                       [&](int k) { return Shape{i[0], i[1], k, i[3], i[4]}; });

@@ -26,6 +26,7 @@ struct Primitive {
   // loops may be marked parallel, and scratch is declared with Allocate.
   ir::Stmt body;
   std::vector<std::string> nodes;  // The model's nodes that it comes from.
+  bool keeps_layout = false;       // It is a copy that a rewrite made for the order of its axes.
 };
 
 struct Constant {

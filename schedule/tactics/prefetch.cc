@@ -9,7 +9,7 @@ namespace {
 
 // More requests at once would wait for each other.
 constexpr double kMaxLinesAtOnce = 8;
-// What a size that varies counts as, where the question is whether a tensor fits a cache.
+// What a size that varies counts as, where requests are counted.
 constexpr int64_t kLargeSize = 256;
 
 // A stretch of a buffer, in elements.
@@ -77,7 +77,7 @@ std::vector<Stretch> NextStretchesOf(const Context& context, std::span<const Sta
   // Register tiles leave the load ports time for more requests, and gain from the nearer caches
   // too.
   const bool has_tiles = HasRegisterTile(stages);
-  const double least_bytes = static_cast<double>(context.target.l2_bytes) * (has_tiles ? 0.5 : 2);
+  const int64_t least_bytes = has_tiles ? context.target.l2_bytes / 2 : context.target.l2_bytes * 2;
   std::vector<Stretch> stretches;
   for (const Stage& stage : stages) {
     const ir::Buffer& result = stage.computation.output();
@@ -89,7 +89,7 @@ std::vector<Stretch> NextStretchesOf(const Context& context, std::span<const Sta
     for (const ir::Expr& access : accesses) {
       const ir::Buffer& buffer = access->buffer;
       if (!context.IsParam(buffer) || context.IsConstant(buffer) ||
-          ir::Estimate(buffer.bytes(), kLargeSize) < least_bytes ||
+          buffer.bytes().upper() < least_bytes ||
           std::ranges::count(stretches, buffer, &Stretch::buffer) > 0)
         continue;
       if (const std::optional<Stretch> next = NextStretchOf(context, stage, access, tasks))

@@ -47,7 +47,7 @@ LoopRef WalkRow(const Context& context, Stage& stage, int64_t vectors, int64_t w
   IRSchedule& schedule = context.schedule;
   const std::vector<LoopRef> parts = schedule.Split(stage.Loops().back(), {-1, vectors, width});
 
-  if (stage.computation.reducer) {
+  if (!stage.reduce.empty()) {
     const BlockRef lanes = schedule.Rfactor(parts[2], -1);
     stage.inner_block = lanes;
     if (vectors > 1) {
