@@ -69,12 +69,14 @@ Expr ReplaceLoads(const Expr& e, const ir::Computation& producer) {
   Expr result = e;
   while (true) {
     // The last in preorder has no such load in its own indices.
-    Expr load;
+    std::vector<Expr> loads;
     ir::ForEachExpr(result, [&](const Expr& node) {
-      if (node->buffer == producer.output()) load = node;
+      if (node->buffer == producer.output()) loads.push_back(node);
     });
-    if (!load) return result;
-    result = Replace(result, load, producer);
+    if (loads.empty()) return result;
+    // This takes one pass, where Replace takes one for each level of a long chain.
+    if (loads.size() == 1) return ReplaceAll(result, loads[0], ValueAt(producer, loads[0]));
+    result = Replace(result, loads.back(), producer);
   }
 }
 
