@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include <array>
+#include <filesystem>
 #include <memory>
 #include <string_view>
 #include <utility>
@@ -130,7 +131,11 @@ SavedProgram Read(const std::shared_ptr<const MappedFile>& file) {
 
 }  // namespace
 
-bool IsSavedProgram(const std::string& path) { return MappedFile(path).text().starts_with(kMark); }
+bool IsSavedProgram(const std::string& path) {
+  std::error_code ignored;
+  return !std::filesystem::is_directory(path, ignored) &&
+         MappedFile(path).text().starts_with(kMark);
+}
 
 void SaveProgram(SavedProgram program, const std::string& path, int threads) {
   Plan& plan = program.plan;
