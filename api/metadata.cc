@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/mapped_file.h"
 #include "graph/onnx/wire.h"
+#include "graph/paddle/files.h"
 #include "runtime/saved_program.h"
 
 namespace cinter {
@@ -39,7 +40,7 @@ ModelMetadata Parse(std::string_view model) {
 }  // namespace
 
 ModelMetadata ReadMetadata(const std::string& model_path) {
-  if (runtime::IsSavedProgram(model_path)) return {};
+  if (runtime::IsSavedProgram(model_path) || graph::paddle::IsPaddlePath(model_path)) return {};
   const MappedFile file(model_path);
   try {
     return Parse(file.text());

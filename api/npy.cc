@@ -14,6 +14,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/mapped_file.h"
+#include "graph/limits.h"
 #include "runtime/memory.h"
 
 namespace cinter {
@@ -116,8 +117,9 @@ void CopyFromFortranOrder(const char* from, Tensor& tensor) {
 
 Tensor Parse(std::string_view rest) {
   const Header header = TakeHeader(rest);
+  const std::string_view data =
+      Take(rest, graph::CountElements(header.shape) * SizeOf(header.dtype));
   Tensor tensor(header.dtype, header.shape);
-  const std::string_view data = Take(rest, tensor.bytes());
   auto* to = static_cast<char*>(tensor.mutable_data());
   if (header.fortran_order) {
     CopyFromFortranOrder(std::to_address(data.begin()), tensor);

@@ -41,7 +41,7 @@ constexpr ElementType kTypes[] = {
 }  // namespace
 
 const ElementType& ElementType::FromCode(int64_t code) {
-  if (code < 1 || code > std::ssize(kTypes)) Fail("element type ", code, " is unknown");
+  if (code < 1 || code > std::ssize(kTypes)) Fail("element type ", code, " is not supported");
   return kTypes[code - 1];
 }
 

@@ -11,6 +11,8 @@
 #include "graph/onnx/import_nodes.h"
 #include "graph/onnx/narrow_types.h"
 #include "graph/onnx/survey.h"
+#include "graph/paddle/files.h"
+#include "graph/paddle/program.h"
 
 namespace cinter::graph {
 namespace onnx {
@@ -136,11 +138,27 @@ class CallImporter {
   std::vector<bool> is_fixed_;
 };
 
+std::shared_ptr<const ModelProto> ReadOnnx(const std::string& path) {
+  struct Parsed {
+    SourceFile file;
+    ModelProto model;
+  };
+  const auto parsed = std::make_shared<Parsed>(Parsed{SourceFile(path)});
+  try {
+    parsed->model = ParseModel(parsed->file);
+  } catch (const Error& error) {
+    Fail(path, ": ", error.what());
+  }
+  return {parsed, &parsed->model};
+}
+
+// A model of either format, since Paddle's are read as ONNX graphs.
 class OnnxModel final : public Model {
  public:
-  explicit OnnxModel(const std::string& path) : file_(path) {
+  explicit OnnxModel(const std::string& path)
+      : owner_(paddle::IsPaddlePath(path) ? paddle::ReadProgram(path) : ReadOnnx(path)),
+        model_(*owner_) {
     try {
-      model_ = ParseModel(file_);
       unsupported_ = ListUnsupported(model_);
     } catch (const Error& error) {
       Fail(path, ": ", error.what());
@@ -169,8 +187,8 @@ class OnnxModel final : public Model {
   }
 
  private:
-  SourceFile file_;
-  ModelProto model_;
+  std::shared_ptr<const ModelProto> owner_;
+  const ModelProto& model_;
   std::vector<DeclaredPort> inputs_;
   std::vector<DeclaredPort> outputs_;
   std::vector<std::string> unsupported_;

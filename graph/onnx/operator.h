@@ -40,6 +40,8 @@ std::span<const Operator> SamplingOperators();
 std::span<const Operator> SequenceOperators();
 std::span<const Operator> ShapeOperators();
 std::span<const Operator> SignalOperators();
+std::span<const Operator> StatefulOperators();
+std::span<const Operator> TextOperators();
 std::span<const Operator> WindowOperators();
 std::span<const Operator> MicrosoftAttentionOperators();
 std::span<const Operator> MicrosoftOperators();

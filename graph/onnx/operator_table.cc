@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "graph/onnx/operators/control.h"
+#include "graph/paddle/operators.h"
 
 namespace cinter::graph::onnx {
 namespace {
@@ -40,13 +41,19 @@ std::span<const Section> Sections() {
       {"", "Sampling", SamplingOperators()},
       {"", "Attention", AttentionOperators()},
       {"", "Recurrent cells", RecurrentOperators()},
+      {"", "Layers with a state", StatefulOperators()},
       {"", "Quantisation", QuantizedOperators()},
       {"", "Signals", SignalOperators()},
+      {"", "Text", TextOperators()},
       {"", "Sequences and optionals", SequenceOperators()},
       {"", "Loops, and sizes that depend on data", ControlOperators()},
       {kMicrosoft, "Fusions", MicrosoftOperators()},
       {kMicrosoft, "Attention", MicrosoftAttentionOperators()},
       {kMicrosoft, "Quantisation", MicrosoftQuantizedOperators()},
+      {paddle::kOperatorDomain, "Paddle's layers", paddle::LayerOperators()},
+      {paddle::kOperatorDomain, "Paddle's arithmetic", paddle::MathOperators()},
+      {paddle::kOperatorDomain, "Paddle's shapes and constants", paddle::ShapeOperators()},
+      {paddle::kBuiltinDomain, "Paddle's lists", paddle::ListOperators()},
   };
   return kSections;
 }

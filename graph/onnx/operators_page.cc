@@ -13,20 +13,18 @@ constexpr std::string_view kIntroduction = R"(# Operators
 <!-- Generated from graph/onnx/. To refresh: CINTER_UPDATE_DOCS=1 build/bin/graph_test -->
 
 cinter reads ONNX files, and gives each operator the meaning that it has in the model's opset, from
-6 to 26. `cinter check MODEL` lists everything in a model that cinter lacks.
+6 to 28. It reads Paddle's too, whose operators are listed last. `cinter check MODEL` lists
+everything in a model that cinter lacks. [model-files.md](model-files.md) describes the files.
 
 ## Graphs
 
-- Nodes may come in any order. Those that lead to no output are ignored.
-- A model's own functions are expanded.
 - Sizes, axes and the condition of an `If` may come from constants, from other tensors' shapes, or
   from small inputs. A call that takes another branch, or gives such an input another value,
   compiles the model again.
 - Loops, and sizes and branches that depend on other data, run on the CPU as
   [control-flow.md](control-flow.md) describes.
 - A random operator gives the same numbers in every run. They follow from its `seed`, or else from
-  the name of its node. `Bernoulli` and `Multinomial` are not supported.
-- External data must lie under the model's folder, or under that of the file that the model links to.
+  the name of its node.
 
 ## Element types
 
@@ -36,8 +34,8 @@ The float8 types, float4 and the integers of 2 and 4 bits serve as storage. An i
 such a type is passed as uint8, with the bits of one element in each byte, and its `encoding` names
 the type. A `.pb` file has the type itself.
 
-Sequences and optionals work between nodes, but not as inputs or outputs. Strings, complex numbers
-and sparse tensors are not supported.
+Sequences and optionals work between nodes, but not as inputs or outputs. Strings, complex numbers,
+float6 and sparse tensors are not supported.
 )";
 
 std::string Limits() {

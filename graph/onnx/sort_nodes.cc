@@ -12,16 +12,6 @@ namespace {
 
 using Names = absl::flat_hash_set<std::string_view>;
 
-std::vector<std::string_view> NamesUsedBy(const Node& node) {
-  std::vector<std::string_view> names = node.inputs;
-  for (const Attribute& attribute : node.attributes) {
-    if (!attribute.graph) continue;
-    names.insert(names.end(), attribute.graph->captures.begin(), attribute.graph->captures.end());
-  }
-  std::erase(names, "");
-  return names;
-}
-
 // What a graph's outputs depend on.
 struct Dependencies {
   explicit Dependencies(const GraphProto& graph);
@@ -92,6 +82,16 @@ std::vector<Node> InOrder(std::vector<Node> nodes, Dependencies& dependencies) {
 }
 
 }  // namespace
+
+std::vector<std::string_view> NamesUsedBy(const Node& node) {
+  std::vector<std::string_view> names = node.inputs;
+  for (const Attribute& attribute : node.attributes) {
+    if (!attribute.graph) continue;
+    names.insert(names.end(), attribute.graph->captures.begin(), attribute.graph->captures.end());
+  }
+  std::erase(names, "");
+  return names;
+}
 
 void SortNodes(GraphProto& graph) {
   Dependencies dependencies(graph);

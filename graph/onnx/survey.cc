@@ -82,6 +82,8 @@ class Survey {
            node.name);
     } else if (node.domain.empty() && model_.OpsetOf(node, opsets) < 1) {
       Note("a standard operator with no opset version", "node", node.name);
+    } else if (node.domain.empty() && model_.OpsetOf(node, opsets) > kNewestOpset) {
+      Note(Str("an opset after ", kNewestOpset), "node", node.name);
     }
     return count;
   }

@@ -4,7 +4,6 @@
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
-#include <bit>
 #include <optional>
 #include <protozero/pbf_writer.hpp>
 #include <utility>
@@ -13,11 +12,10 @@
 #include "graph/limits.h"
 #include "graph/onnx/external_path.h"
 #include "graph/onnx/wire.h"
+#include "graph/weight_data.h"
 
 namespace cinter::graph::onnx {
 namespace {
-
-static_assert(std::endian::native == std::endian::little, "ONNX data is used where it lies");
 
 enum TensorField : uint8_t {
   kDims = 1,
@@ -37,28 +35,10 @@ size_t ByteCount(const TensorProto& tensor) {
   return (CountElements(tensor.shape) * tensor.type->bits + 7) / 8;
 }
 
-ConstantData Borrow(const std::shared_ptr<const MappedFile>& file, std::string_view part) {
-  const auto bytes = std::as_bytes(std::span(part));
-  return {.bytes = bytes, .owner = file, .release_pages = [=] { file->ReleasePages(bytes); }};
-}
-
-ConstantData Own(std::string bytes) {
-  const auto owner = std::make_shared<const std::string>(std::move(bytes));
-  return {.bytes = std::as_bytes(std::span(*owner)), .owner = owner};
-}
-
 // The integer fields hold one element in each value, or one byte of a type that is packed.
 void AppendLowBytes(std::span<const int64_t> values, const ElementType& type, std::string& bytes) {
   const int width = std::clamp(type.bits / 8, 1, 8);
   for (const int64_t& value : values) bytes.append(reinterpret_cast<const char*>(&value), width);
-}
-
-// Kernels rely on a bool being 0 or 1.
-void NormalizeBools(ConstantData& data) {
-  if (std::ranges::all_of(data.bytes, [](std::byte b) { return b <= std::byte{1}; })) return;
-  std::string bools;
-  for (const std::byte b : data.bytes) bools += static_cast<char>(b != std::byte{0});
-  data = Own(std::move(bools));
 }
 
 uint64_t ParseCount(std::string_view key, std::string_view text) {

@@ -54,6 +54,13 @@ Expr FloatPow(const Expr& x, const Expr& exponent) {
 
 DType FloatTypeFor(DType dtype) { return IsFloat(dtype) ? Widened(dtype) : DType::kFloat64; }
 
+// The remainder with the divisor's sign, which a remainder of 0 takes too.
+Expr FloatFloorMod(const Expr& x, const Expr& y) {
+  const Expr rest = ir::Make(Op::kRem, {x, y});
+  const Expr zero = Select(IsNegative(y), Like(y, -0.0), Like(y, 0));
+  return Select(Eq(rest, zero), zero, Select(Ne(IsNegative(rest), IsNegative(y)), rest + y, rest));
+}
+
 }  // namespace
 
 Tensor Map(std::span<const Tensor> operands, absl::FunctionRef<Expr(std::span<const Expr>)> f) {
@@ -108,7 +115,7 @@ Tensor Select(Tensor condition, Tensor then, Tensor otherwise) {
 }
 
 Tensor Divide(Op op, Tensor a, Tensor b) {
-  if (IsFloat(b.dtype())) return Apply(op, a, b);
+  if (IsFloat(b.dtype())) return op == Op::kFloorMod ? Map(a, b, FloatFloorMod) : Apply(op, a, b);
   return Map(a, b, [&](const Expr& x, const Expr& y) {
     const Expr divisor =
         a.builder().Check(Ne(y, Like(y, 0)), Cast(DType::kInt64, y), "integer division by zero");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "base/error.h"
 #include "graph/ops/elementwise.h"
@@ -11,6 +12,9 @@ namespace {
 
 // Parts beyond this many are found by bisection, so that the expression stays shallow.
 constexpr size_t kMaxConcatChain = 16;
+// Parts beyond this many are joined in stages, since a kernel's compile time grows faster than the
+// number of its inputs.
+constexpr int64_t kMaxConcatParts = 64;
 
 std::vector<int> AxesLongerThanOne(const Shape& shape) {
   std::vector<int> axes;
@@ -207,6 +211,14 @@ std::vector<Tensor> Split(Tensor x, int64_t axis, const Shape& sizes) {
 }
 
 Tensor Concat(const std::vector<Tensor>& parts, int64_t any_axis) {
+  if (parts.size() > kMaxConcatParts) {
+    std::vector<Tensor> runs;
+    for (auto part = parts.begin(); part != parts.end();) {
+      const auto begin = std::exchange(part, part + std::min(kMaxConcatParts, parts.end() - part));
+      runs.push_back(Concat({begin, part}, any_axis));
+    }
+    return Concat(runs, any_axis);
+  }
   const Tensor first = parts.front();
   const int axis = first.Axis(any_axis);
   Shape others = Erased(first.shape(), axis);

@@ -69,6 +69,7 @@ TEST(TensorFileTest, NamesFileAndFault) {
   };
   const std::string start = "{'descr': '<f4', 'fortran_order': False, ";
   EXPECT_THAT(load(start + "'shape': (2,)}"), FailsWith("t.npy: the file is cut off"));
+  EXPECT_THAT(load(start + "'shape': (999999999999,)}"), FailsWith("cut off"));
   EXPECT_THAT(load(start + "'shape': (-2,)}"), FailsWith("the shape (-2,) is malformed"));
   EXPECT_THAT(load(start + "}"), FailsWith("no plain 'shape'"));
   EXPECT_THAT(load("{'descr': '<c8'}"), FailsWith("'c8' is not supported"));

@@ -21,6 +21,7 @@ Operand = np.ndarray | onnx.TensorProto | None
 class Case:
     node: onnx.NodeProto
     operands: list[Operand]
+    opset: int = 21
 
     def feeds(self) -> Feeds:
         pairs = zip(self.node.input, self.operands, strict=True)
@@ -39,7 +40,7 @@ class Case:
             if isinstance(x, onnx.TensorProto):
                 graph.initializer.append(x)
                 graph.initializer[-1].name = name
-        opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
+        opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("com.microsoft", 1)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=10)
 
 
@@ -316,7 +317,48 @@ def ordered_cases() -> Iterator[Case]:
     yield case("Mish", [floats(99) * 30])
 
 
+def in_opset(opset: int, one: Case) -> Case:
+    return Case(one.node, one.operands, opset)
+
+
+def newest_cases() -> Iterator[Case]:
+    """What came after the release of ONNX that has the test suite."""
+    yield case("SpaceToDepth", [floats(2, 3, 4, 6)], blocksize=2, mode="CRD")
+    yield case("Mod", [floats(4, 9) * 5, floats(9)])
+    yield case("Range", [weight(v, "float16") for v in (1, 9, 0.5)])
+    for direction in ("LEFT", "RIGHT"):
+        shifts = int32([[0], [3], [31], [32], [-1]])
+        yield case("BitShift", [int32([-77, 5]), shifts], direction=direction)
+    for more, activation in (([], "none"), ([weights(6), floats(2, 6, 3)], "silu")):
+        operands = [floats(2, 6, 2), weights(6, 1, 4), *more]
+        yield case("CausalConvWithState", operands, "y,state", activation=activation)
+    for rule, more in (
+        ("linear", []),
+        ("gated", [floats(2, 2, 3, 20), -abs(floats(2, 5, 6))]),
+        ("delta", [None, None, abs(floats(2, 5, 1))]),
+        ("gated_delta", [floats(2, 2, 3, 20), -abs(floats(2, 5, 2)), abs(floats(2, 5, 2))]),
+    ):
+        operands = [floats(2, 5, 12), floats(2, 5, 6), floats(2, 5, 40), *more]
+        yield case(
+            "LinearAttention", operands, "y,state", q_num_heads=4, kv_num_heads=2, update_rule=rule
+        )
+
+
+def rare_cases() -> Iterator[Case]:
+    boxes = np.array([[1, 0, 1, 13, 9], [0, 5, 3, 30, 40], [0, -3, 2, 2, 2]], "float32")
+    yield case("MaxRoiPool", [floats(2, 3, 9, 8), boxes], pooled_shape=[3, 2], spatial_scale=0.5)
+    yield in_opset(8, case("ImageScaler", [floats(2, 2, 3, 4)], scale=0.5, bias=[1.0, -2.0]))
+    pool = {"pool_int64s": [1, 2, 0, 1, 2, 2, 1, 0, 2], "ngram_counts": [0, 2, 6]}
+    lengths = {"min_gram_length": 1, "max_gram_length": 3, "max_skip_count": 2}
+    for mode in ("TF", "IDF", "TFIDF"):
+        places = {"ngram_indexes": [0, 1, 2, 3, 4], "weights": [0.5, 1.0, 2.0, 3.0, 4.0]}
+        tokens = RANDOM.integers(0, 3, (3, 9))
+        yield case("TfIdfVectorizer", [tokens], mode=mode, **pool, **lengths, **places)
+
+
 CASES = [
+    *(in_opset(28, one) for one in newest_cases()),
+    *rare_cases(),
     *ordered_cases(),
     *window_cases(),
     *recurrent_cases(),

@@ -169,13 +169,13 @@ TEST(ModelFileTest, InitializersAreDefaultsFromIrVersion4) {
 
 TEST(ModelFileTest, ListsEverythingUnsupportedAtOnce) {
   OnnxWriter model;
-  model.NamedNode({"a"}, "TfIdfVectorizer", {model.Input(X())});
+  model.NamedNode({"a"}, "StringSplit", {model.Input(X())});
   model.NamedNode({"b"}, "my.domain.Custom", {"a"});
-  model.NamedNode({"c"}, "TfIdfVectorizer", {"b"});
+  model.NamedNode({"c"}, "StringSplit", {"b"});
   model.Output("c");
 
   EXPECT_THAT(Model::Open(model.Save())->Unsupported(),
-              ElementsAre("operator TfIdfVectorizer: node 'a', node 'c'",
+              ElementsAre("operator StringSplit: node 'a', node 'c'",
                           "operator my.domain.Custom: node 'b'"));
   EXPECT_THAT([&] { Import(model, {X()}); }, FailsWith("node 'c'\n  operator my.domain.Custom"));
 }

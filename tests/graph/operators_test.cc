@@ -48,6 +48,13 @@ TEST(ElementwiseTest, SquareRootByPowKeepsItsSpecialValues) {
   EXPECT_THAT(Evaluate(model, {x}).buffers[0], Holds({4}, {kInf, 0.5, 0, kNan}));
 }
 
+TEST(ElementwiseTest, SwiGluGatesItsSecondOperand) {
+  const OneNode node{
+      "SwiGLU", {MakeTensor({2}, {1, -2}), MakeTensor({2}, {3, 5})}, {{"alpha", 0.5}}, 28};
+
+  EXPECT_THAT(node(), Holds({2}, {1.867378, -2.689414}));
+}
+
 TEST(ElementwiseTest, IntegerPowIsExact) {
   EXPECT_EQ((OneNode{"Pow", {IntTensor({3, -1, 2, 0}), IntTensor({39, -3, -1, 0})}}().bytes),
             IntTensor({4052555153018976267, -1, 0, 1}).bytes);
@@ -110,6 +117,22 @@ TEST(ShapeTest, PadReflectsFurtherThanTheAxisAndCrops) {
               Holds({8}, {1, 0, 1, 2, 1, 0, 1, 2}));
   EXPECT_THAT((OneNode{"Pad", {Count({3}), IntTensor({-1, 2})}, {{"mode", "wrap"}}}()),
               Holds({4}, {1, 2, 1, 2}));
+}
+
+TEST(ShapeTest, ManyPartsAreJoinedInStages) {
+  OnnxWriter model;
+  const auto x = model.Input("x", {1});
+  OnnxWriter::Names parts;
+  std::vector<double> expected;
+  for (int k = 0; k < 130; ++k) {
+    parts.push_back(model.Node("Mul", {x, model.Scalar(k)}));
+    expected.push_back(2 * k);
+  }
+  model.Output(model.Node("Concat", parts, {{"axis", 0}}));
+  const TestBuffer two = Named("x", MakeTensor({1}, {2}));
+
+  EXPECT_THAT(Evaluate(model, {two}).buffers[0], Holds({130}, expected));
+  EXPECT_EQ(ir::LoadsOf(Import(model, {two}).primitives.back().computation).size(), 3);
 }
 
 TEST(ShapeTest, BadOperandsAreErrors) {

@@ -118,6 +118,18 @@ Tensor Celu(const Call& c) {
   return FloatMap(c[0], [&](const Expr& x) { return alpha * Elu(x / alpha, 1); });
 }
 
+Tensor Swish(const Call& c) {
+  return FloatMap(c[0], [&](const Expr& x) { return x * Sigmoid(c.Float("alpha", 1) * x); });
+}
+
+Tensor ImageScaler(const Call& c) {
+  std::vector<Expr> bias;
+  for (const double value : c.Require("bias").floats)
+    bias.push_back(ir::Float(c[0].dtype(), value));
+  return c[0] * c.Float("scale", 1) +
+         c.builder().FromElements(c[0].dtype(), {std::ssize(bias), 1, 1}, bias);
+}
+
 }  // namespace
 
 std::span<const Operator> MathOperators() {
@@ -175,6 +187,7 @@ std::span<const Operator> MathOperators() {
        [](const Call& c) {
          return FloatMap(c[0], [](const Expr& x) { return x * HardSigmoid(x, 1.0 / 6, 0.5); });
        }},
+      {"ImageScaler", ImageScaler, "No longer in the standard, but in old models."},
       {"IsInf", IsInf},
       {"IsNaN", [](const Call& c) { return Map(c[0], IsNan); }},
       {"LeakyRelu",
@@ -211,10 +224,8 @@ std::span<const Operator> MathOperators() {
       {"Sqrt", FloatUnary<Op::kSqrt>},
       {"Sub", Binary<Op::kSub>},
       {"Sum", [](const Call& c) { return Cast(c[0].dtype(), WideSum(c)); }},
-      {"Swish",
-       [](const Call& c) {
-         return FloatMap(c[0], [&](const Expr& x) { return x * Sigmoid(c.Float("alpha", 1) * x); });
-       }},
+      {"SwiGLU", [](const Call& c) { return Swish(c) * c[1]; }},
+      {"Swish", Swish},
       {"Tan", [](const Call& c) { return MathHelper(c, "tan"); }},
       {"Tanh", FloatUnary<Op::kTanh>},
       {"ThresholdedRelu",

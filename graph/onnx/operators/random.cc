@@ -4,6 +4,7 @@
 
 #include "graph/onnx/operator.h"
 #include "graph/ops/elementwise.h"
+#include "graph/ops/ordered.h"
 
 // A random element is a hash of its offset and the node's seed, so it fuses like any other map,
 // and is the same in every run and with any number of threads.
@@ -48,11 +49,9 @@ Expr Normal(const Call& c, const Expr& bits) {
   return c.Float("mean", 0) + radius * Apply(Op::kCos, angle) * c.Float("scale", 1);
 }
 
-template <Expr (*draw)(const Call&, const Expr&)>
-Tensor Random(const Call& c) {
-  const Shape shape = c.Has(0) ? c[0].shape() : c.SizesFrom("shape").value_or(Shape());
-  const DType dtype = c.Type("dtype", c.Has(0) ? c[0].dtype() : DType::kFloat32);
-  if (!IsFloat(dtype)) Fail("random numbers cannot be ", dtype);
+using Draw = Expr (*)(const Call&, const Expr& bits);
+
+Tensor DrawEach(const Call& c, Draw draw, DType dtype, const Shape& shape) {
   const Expr seed = SeedOf(c);
   return c.builder().Map(shape, [&](const Index& i) {
     const Expr step = Cast(DType::kUInt64, Expr(OffsetOf(i, shape) + 1));
@@ -60,14 +59,37 @@ Tensor Random(const Call& c) {
   });
 }
 
+template <Draw draw>
+Tensor Random(const Call& c) {
+  const Shape shape = c.Has(0) ? c[0].shape() : c.SizesFrom("shape").value_or(Shape());
+  const DType dtype = c.Type("dtype", c.Has(0) ? c[0].dtype() : DType::kFloat32);
+  if (!IsFloat(dtype)) Fail("random numbers cannot be ", dtype);
+  return DrawEach(c, draw, dtype, shape);
+}
+
+Tensor Bernoulli(const Call& c) {
+  const Tensor chance = Widen(c[0]);
+  return Cast(c.Type("dtype", c[0].dtype()),
+              Apply(Op::kLt, DrawEach(c, Uniform, chance.dtype(), chance.shape()), chance));
+}
+
+// The class of a draw is the number of running totals that it has passed.
+Tensor Multinomial(const Call& c) {
+  const Tensor totals = Scan(Op::kAdd, Softmax(Widen(c[0]), {1}), 1);
+  const Shape shape = {totals.dim(0), c.Count("sample_size", 1), 1};
+  const Tensor draws = DrawEach(c, Uniform, totals.dtype(), shape) *
+                       Unsqueeze(Slice(totals, 1, totals.dim(1) - 1, 1), {1});
+  const Tensor has_passed = Apply(Op::kLe, Unsqueeze(totals, {1}), draws);
+  return Sum(Cast(c.Type("dtype", DType::kInt32), has_passed), {2}, Dims::kDrop);
+}
+
 }  // namespace
 
 std::span<const Operator> RandomOperators() {
   static const Operator kOperators[] = {
-      {"RandomNormal", Random<Normal>},
-      {"RandomNormalLike", Random<Normal>},
-      {"RandomUniform", Random<Uniform>},
-      {"RandomUniformLike", Random<Uniform>},
+      {"Bernoulli", Bernoulli},           {"Multinomial", Multinomial},
+      {"RandomNormal", Random<Normal>},   {"RandomNormalLike", Random<Normal>},
+      {"RandomUniform", Random<Uniform>}, {"RandomUniformLike", Random<Uniform>},
   };
   return kOperators;
 }

@@ -151,6 +151,42 @@ Tensor RoiAlign(const Call& c) {
   return Cast(x.dtype(), builder.Function({result}, body).front());
 }
 
+// The maximum in each bin of a grid over each box, or 0 for a bin outside the image.
+Tensor MaxRoiPool(const Call& c) {
+  Builder& builder = c.builder();
+  const Tensor x = Widen(c[0]);
+  const Tensor boxes = Widen(Reshape(c[1], {c[1].dim(0), 5}));  // Image, left, top, right, bottom.
+  const Ints grid = c.IntList("pooled_shape");
+  if (grid.size() != 2) Fail("pooled_shape must have 2 values");
+  RequireSomethingToPick(x, 0, 1);
+  const auto covers = [&](const Index& i, int d, const Sym& position) {
+    const auto corner = [&](int k) {
+      const Expr scaled = boxes.At({i[0], k - d}) * c.Float("spatial_scale", 1);
+      return Apply(Op::kTrunc,
+                   scaled + Select(IsNegative(scaled), Like(scaled, -0.5), Like(scaled, 0.5)));
+    };
+    const auto real = [&](const Sym& n) { return ir::Cast(boxes.dtype(), n); };
+    const Expr step = Max(corner(4) - corner(2) + 1.0, real(1)) / real(grid[d]);
+    const Expr offset = real(position) - corner(2);
+    return And(Le(Floor(real(i[d + 2]) * step), offset), Lt(offset, real(i[d + 2] + 1) * step));
+  };
+  const Expr lowest = ir::Reducer::Builtin(Op::kMax, x.dtype()).identity[0];
+  const Shape shape = {boxes.dim(0), x.dim(1), grid[0], grid[1]};
+  const Tensor rows = builder.Reduce(
+      Op::kMax, Replaced(shape, 3, x.dim(3)), {x.dim(2)}, [&](const Index& i, const Index& k) {
+        const Expr image =
+            CheckedIndex(builder, Cast(DType::kInt64, boxes.At({i[0], 0})), x.dim(0));
+        return Select(covers(i, 0, k[0]), x.Load({image, i[1], k[0], i[3]}), lowest);
+      });
+  const Tensor bins =
+      builder.Reduce(Op::kMax, shape, {x.dim(3)}, [&](const Index& i, const Index& k) {
+        return Select(covers(i, 1, k[0]), rows.At(Replaced(i, 3, k[0])), lowest);
+      });
+  return Map(bins, [&](const Expr& e) {
+    return Cast(c[0].dtype(), Select(Eq(e, lowest), Like(e, 0), e));
+  });
+}
+
 // Samples each tap at each place, and then convolves with a window of 1.
 Tensor DeformConv(const Call& c) {
   const Tensor x = c[0];
@@ -190,10 +226,8 @@ Tensor DeformConv(const Call& c) {
 
 std::span<const Operator> SamplingOperators() {
   static const Operator kOperators[] = {
-      {"AffineGrid", AffineGrid},
-      {"DeformConv", DeformConv},
-      {"GridSample", GridSample},
-      {"RoiAlign", RoiAlign},
+      {"AffineGrid", AffineGrid}, {"DeformConv", DeformConv}, {"GridSample", GridSample},
+      {"MaxRoiPool", MaxRoiPool}, {"RoiAlign", RoiAlign},
   };
   return kOperators;
 }

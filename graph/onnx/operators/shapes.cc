@@ -199,8 +199,9 @@ Tensor SpaceToDepth(const Call& c) {
   const Sym height = FloorDiv(x.dim(2), block);
   const Sym width = FloorDiv(x.dim(3), block);
   const Tensor blocks = Reshape(x, {x.dim(0), x.dim(1), height, block, width, block});
-  return Reshape(Transpose(blocks, {0, 3, 5, 1, 2, 4}),
-                 {x.dim(0), x.dim(1) * block * block, height, width});
+  const Ints order =
+      c.Choice<Ints>("mode", {{"DCR", {0, 3, 5, 1, 2, 4}}, {"CRD", {0, 1, 3, 5, 2, 4}}});
+  return Reshape(Transpose(blocks, order), {x.dim(0), x.dim(1) * block * block, height, width});
 }
 
 }  // namespace
