@@ -3,6 +3,7 @@ project(cinter VERSION 0.1.0 LANGUAGES C CXX)
 
 option(CINTER_BUILD_TESTS "Build the tests" ON)
 option(CINTER_BUILD_PYTHON "Build the Python module, for which Python needs nanobind" OFF)
+option(CINTER_BUILD_FUZZERS "Build everything with ASan and UBSan, and add tests/fuzz/" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -17,6 +18,11 @@ endif()
 add_compile_options(-Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializers)
 # libstdc++ 12 uses a deprecated function of its own in std::stable_sort.
 add_compile_options(-Wno-deprecated-declarations)
+if(CINTER_BUILD_FUZZERS)
+  add_compile_options(-O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS -fno-sanitize-recover=all
+                      -fsanitize=address,undefined,fuzzer-no-link)
+  add_link_options(-fsanitize=address,undefined,fuzzer-no-link)
+endif()
 
 find_package(absl REQUIRED)
 find_package(gflags REQUIRED)

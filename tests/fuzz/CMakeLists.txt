@@ -1,0 +1,22 @@
+if(NOT CINTER_BUILD_FUZZERS)
+  return()
+endif()
+
+add_library(cinter_fuzz_files OBJECT files.cc)
+target_link_libraries(cinter_fuzz_files PUBLIC cinter_base)
+
+# Makes the program `<parser>_fuzzer`, which links only the folders that it needs.
+function(cinter_fuzzer parser)
+  add_executable(${parser}_fuzzer ${parser}_fuzzer.cc)
+  target_link_libraries(${parser}_fuzzer PRIVATE cinter_fuzz_files ${ARGN})
+  target_link_options(${parser}_fuzzer PRIVATE -fsanitize=fuzzer)
+endfunction()
+
+cinter_fuzzer(ir_text cinter_cinn_ir)
+cinter_fuzzer(onnx cinter_graph)
+cinter_fuzzer(paddle cinter_graph)
+cinter_fuzzer(saved_program cinter_runtime)
+cinter_fuzzer(npy cinter_graph cinter_runtime)
+# The rest of api/ would bring in the whole compiler.
+target_sources(npy_fuzzer PRIVATE ../../api/npy.cc ../../api/tensor.cc)
+target_include_directories(npy_fuzzer PRIVATE ../../api/include)
