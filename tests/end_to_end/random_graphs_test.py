@@ -1,38 +1,82 @@
-"""Compiled random graphs against ONNX Runtime's unfused results.
+"""Compiled random graphs against the unfused interpreter, and the plain ones against ONNX Runtime.
 
 CINTER_TEST_GRAPHS=FIRST:END runs other seeds, for a longer search.
 """
 
 import os
+import shutil
+import subprocess
 
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from harness import assert_matches_onnx_runtime, cinter, save_feeds
+from harness import BIN, assert_matches_onnx_runtime, cinter, save_feeds
 from random_graph import RandomGraph
 
-SEEDS = range(*map(int, os.environ.get("CINTER_TEST_GRAPHS", "0:120").split(":")))
+SEEDS = range(*map(int, os.environ.get("CINTER_TEST_GRAPHS", "0:150").split(":")))
+TOLERANCES = {"float16": 3e-2, "float32": 2e-4, "float64": 1e-11}
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_matches_unfused_results(seed, tmp_path):
-    graph, path = RandomGraph(seed), tmp_path / "model.onnx"
-    onnx.save(graph.model(), path)
+class Runner:
+    """One `run_and_interpret` for all graphs, which starts again after a crash."""
+
+    def __init__(self):
+        self.process = None
+
+    def __call__(self, *words):
+        if not self.process or self.process.poll() is not None:
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+            environment = {**os.environ, "CINTER_CACHE_DIR": ""}
+            self.process = subprocess.Popen(
+                BIN / "run_and_interpret", text=True, env=environment, **pipes
+            )
+        print(*words, sep="\t", file=self.process.stdin, flush=True)
+        return self.process.stdout.readline() or f"crashed with status {self.process.wait()}"
+
+
+@pytest.fixture(scope="module")
+def runner():
+    yield (runner := Runner())
+    runner.process.communicate()
+
+
+def assert_close(actual, expected):
+    if expected.dtype.kind != "f":
+        np.testing.assert_array_equal(actual, expected, strict=True)
+        return
+    scale = float(np.abs(expected[np.isfinite(expected)]).max(initial=1))
+    tolerance = TOLERANCES[expected.dtype.name] * scale
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance, strict=True)
+
+
+def unfused_onnx_runtime(path, feeds):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
-    expected = onnxruntime.InferenceSession(path, options).run(None, graph.feeds)
+    return onnxruntime.InferenceSession(path, options).run(None, feeds)
 
-    arch = "x86-64-v3" if seed % 3 == 0 else "host"
-    feeds = save_feeds(tmp_path / "inputs", graph.feeds)
-    cinter("run", path, *feeds, f"--arch={arch}", f"--output-dir={tmp_path}")
 
-    for i, wanted in enumerate(expected):
-        tolerance = 2e-4 * max(np.abs(wanted).max(), 1)
-        np.testing.assert_allclose(
-            np.load(tmp_path / f"output_{i}.npy"), wanted, rtol=0, atol=tolerance, strict=True
-        )
+@pytest.mark.parametrize("seed", SEEDS)
+def test_matches_unfused_results(seed, runner, tmp_path):
+    graph, path = RandomGraph(seed), tmp_path / "model.onnx"
+    onnx.save(graph.model(), path)
+    calls = {tmp_path / "first": graph.feeds}
+    if graph.symbolic and seed % 2 == 0:  # It reuses the kernels if it passes their guards.
+        calls[tmp_path / "second"] = graph.other_feeds()
+    for folder, feeds in calls.items():
+        save_feeds(folder, feeds)
+
+    answered = runner(path, "x86-64-v3" if seed % 3 == 0 else "host", *calls)
+
+    assert answered in ("1\n", f"{len(calls)}\n")
+    for folder in list(calls)[: int(answered)]:
+        for i in range(len(graph.outputs)):
+            assert_close(*(np.load(folder / f"{way}_{i}.npy") for way in ("compiled", "plain")))
+    if graph.kind == "plain":
+        for i, expected in enumerate(unfused_onnx_runtime(path, graph.feeds)):
+            assert_close(np.load(tmp_path / f"first/compiled_{i}.npy"), expected)
+    shutil.rmtree(tmp_path)
 
 
 @pytest.mark.parametrize("shape", [(9, 100), (1, 3_000_000)])
