@@ -4,6 +4,22 @@
 #include "graph/ops/reductions.h"
 
 namespace cinter::graph {
+namespace {
+
+// For a float32 and a zero point of at most 16 bits. Every quantised layer ends in this, so it is
+// worth its few instructions: adding 1.5 * 2^23 rounds, and leaves the integer in the low bits.
+// NaN gives the lowest value.
+Expr RoundIntoShort(const Expr& x, const Expr& zero) {
+  constexpr double kRounder = 0x1.8p23;
+  const auto less_zero = [&](ir::Scalar bound) { return bound.AsDouble() - Cast(x.dtype(), zero); };
+  const Expr low = less_zero(ir::Scalar::Lowest(zero.dtype()));
+  const Expr high = less_zero(ir::Scalar::Highest(zero.dtype()));
+  const Expr raised = Select(Gt(x, low), x, low);
+  const Expr rounded = Bitcast(DType::kInt32, Select(Lt(raised, high), raised, high) + kRounder);
+  return Cast(zero.dtype(), rounded + Cast(DType::kInt32, zero));
+}
+
+}  // namespace
 
 Tensor Unpack(Tensor bytes, int64_t bits) {
   if (bits != 2 && bits != 4 && bits != 8) Fail("elements of ", bits, " bits are not supported");
@@ -46,8 +62,12 @@ Tensor Dequantize(Tensor x, Tensor scale, Tensor zero) {
 }
 
 Tensor RoundInto(DType dtype, Tensor x, Tensor zero) {
-  const Tensor rounded = Round(Widen(x));
-  return Cast(dtype, zero ? rounded + Cast(rounded.dtype(), zero) : rounded);
+  const Tensor wide = Widen(x);
+  if (wide.dtype() == DType::kFloat32 && IsInteger(dtype) && SizeOf(dtype) <= 2) {
+    return Map(wide, zero ? Cast(dtype, zero) : x.builder().Full({}, ir::Int(dtype, 0)),
+               RoundIntoShort);
+  }
+  return Cast(dtype, zero ? Round(wide) + Cast(wide.dtype(), zero) : Round(wide));
 }
 
 Quantized QuantizeDynamically(Tensor x) {
