@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cinn_ir/lookup.h"
 #include "cinn_ir/substitute.h"
 #include "cinn_ir/visit.h"
 
@@ -120,7 +121,7 @@ std::optional<Contraction> MatchContraction(const Computation& computation,
   Contraction contraction;
   std::vector<Expr> others;
   for (const Expr& load : WalksOf(computation)) {
-    if (AxesUsedBy(load, computation.reduce_axes).empty()) continue;
+    if (AxesUsedBy(load, computation.reduce_axes).empty() || IsLookup(load)) continue;
     (Uses(load, computation.axes.back()) ? contraction.panels : others).push_back(load);
   }
   if (contraction.panels.empty() || others.empty()) return std::nullopt;

@@ -10,6 +10,8 @@
 #include <limits>
 #include <utility>
 
+#include "cinn_ir/lookup.h"
+
 namespace cinter::codegen {
 namespace {
 
@@ -99,7 +101,13 @@ void Memory::ReleaseLast() { live_scopes_.pop_back(); }
 
 Value* Memory::Load(const Expr& load, Value* active) {
   CHECK_EQ(load->buffer.rank(), 1) << load->buffer.name();
-  Value* value = LoadAny(Resolve(load->buffer, load.arg(0), load->mask(), active));
+  const Access access = Resolve(load->buffer, load.arg(0), load->mask(), active);
+  if (ir::IsLookup(load) && load.dtype() == DType::kFloat32 && access.offsets != nullptr &&
+      access.lanes == b_.target().lanes() &&
+      (b_.Is(Target::Isa::kAvx512) || b_.Is(Target::Isa::kAvx2))) {
+    return LookUp(access);
+  }
+  Value* value = LoadAny(access);
   return load.dtype() == DType::kBool ? b_.CreateIsNotNull(value) : value;
 }
 
@@ -216,6 +224,22 @@ Value* Memory::LoadAny(const Access& access) {
   return Tagged(b_.CreateMaskedGather(type, LaneAddresses(access), AlignmentOf(type), access.mask,
                                       llvm::Constant::getNullValue(type)),
                 access);
+}
+
+// A permutation in place of a gather. Every lane picks from the table, so a mask does not matter.
+Value* Memory::LookUp(const Access& access) {
+  const auto pick_from = [&](int64_t first) {
+    Access part = access;
+    part.mask = nullptr;
+    return b_.CreateIntrinsic(b_.Is(Target::Isa::kAvx512)
+                                  ? llvm::Intrinsic::x86_avx512_permvar_sf_512
+                                  : llvm::Intrinsic::x86_avx2_permps,
+                              {LoadContiguous(PieceOf(part, first)), access.offsets});
+  };
+  if (access.lanes == ir::kLookupEntries) return pick_from(0);
+  Value* is_low = b_.CreateICmpSLT(access.offsets, b_.IntLike(access.offsets, access.lanes));
+  Value* low = pick_from(0);
+  return b_.CreateSelect(is_low, low, pick_from(access.lanes));
 }
 
 Value* Memory::LoadContiguous(const Access& access) {

@@ -63,6 +63,7 @@ class Memory {
   Access PieceOf(const Access& access, int64_t first);
 
   Value* LoadAny(const Access& access);
+  Value* LookUp(const Access& access);
   Value* LoadContiguous(const Access& access);
   Value* LoadStrided(const Access& access);
   void StoreAny(const Access& access, Value* value);

@@ -82,11 +82,13 @@ class Rewriter {
     const Sym word = Sym::Index("word", size / per_word_);
     const Sym place = Sym::Index("place", per_word_);
 
-    // Signed fields take two shifts, and need no subtraction if the zero point is in the middle.
-    const Expr middle = IsSigned(code_.dtype()) ? Int32(0) : Middle();
+    // Stored with a sign, a field needs no subtraction if the zero point is in the middle.
+    bool is_centred = false;
+    ir::ForEachExpr(weight, [&](const Expr& e) { is_centred = is_centred || IsCentredCode(e); });
+    const Expr middle = Int32(is_centred && !IsSigned(code_.dtype()) ? 1 << (bits_ - 1) : 0);
     const Expr words = Pack(blocks, word, middle, [&](const Sym& p) { return p * bits_; });
-    const Expr on_top = ir::Make(Op::kShl, {words, Places(kBitsPerWord - (place + 1) * bits_)});
-    const Expr field = ir::Make(Op::kShr, {on_top, Places(kBitsPerWord - bits_)});
+    const Expr field =
+        is_centred || IsSigned(code_.dtype()) ? SignedField(words, place) : Field(words, place);
     const Expr left = blocks.At(sum_.values[0].arg(0), word * per_word_ + place);
     Finish(left * Decode(weight, blocks, field, middle), {blocks.block, word, place});
     return true;
@@ -114,14 +116,27 @@ class Rewriter {
 
  private:
   static Expr Places(const Sym& count) { return ir::Cast(DType::kInt32, count); }
-  Expr Middle() const { return Int32(1 << (bits_ - 1)); }
+  Expr Mask() const { return Int32((1 << bits_) - 1); }
+
+  Expr Field(const Expr& word, const Sym& place) const {
+    return And(ir::Make(Op::kShr, {word, Places(place * bits_)}), Mask());
+  }
+  Expr SignedField(const Expr& word, const Sym& place) const {
+    const Expr on_top = ir::Make(Op::kShl, {word, Places(kBitsPerWord - (place + 1) * bits_)});
+    return ir::Make(Op::kShr, {on_top, Places(kBitsPerWord - bits_)});
+  }
+
+  bool IsCastCode(const Expr& e) const { return e.op() == Op::kCast && Identical(e.arg(0), code_); }
+  bool IsCentredCode(const Expr& e) const {
+    return e.op() == Op::kSub && e.dtype() == DType::kInt32 && IsCastCode(e.arg(0));
+  }
 
   // Adds the words that hold code - `offset`. `position` gives the lowest bit of each place.
   Expr Pack(const Blocks& blocks, const Sym& word, const Expr& offset,
             absl::FunctionRef<Sym(const Sym&)> position) {
     const Sym place = Sym::Index("place", per_word_);
     const Expr code = ir::Cast(DType::kInt32, blocks.At(value_, word * per_word_ + place));
-    const Expr field = And(code - offset, Int32((1 << bits_) - 1));
+    const Expr field = And(code - offset, Mask());
     std::vector<Sym> axes = ir::AxesUsedBy(code_, sum_.axes);
     axes.insert(axes.end(), {blocks.block, word});
     return splicer_.Add(Kind::kReduce, "words", axes,
@@ -131,12 +146,8 @@ class Rewriter {
   // `e` for one block, where the code is `field` + `middle`. Zero points are unpacked at load.
   Expr Decode(const Expr& e, const Blocks& blocks, const Expr& field, const Expr& middle) {
     const auto decode = [&](const Expr& arg) { return Decode(arg, blocks, field, middle); };
-    const auto is_code = [&](const Expr& cast) {
-      return cast.op() == Op::kCast && Identical(cast.arg(0), code_);
-    };
-    if (e.op() == Op::kSub && e.dtype() == DType::kInt32 && is_code(e.arg(0)))
-      return field - (decode(e.arg(1)) - middle);
-    if (is_code(e) || Identical(e, code_)) return ir::Cast(e.dtype(), field + middle);
+    if (IsCentredCode(e)) return field - (decode(e.arg(1)) - middle);
+    if (IsCastCode(e) || Identical(e, code_)) return ir::Cast(e.dtype(), field + middle);
     if (e.op() == Op::kIndex) return blocks.At(e, 0);
     if (e.op() != Op::kLoad || splicer_.IsConstant(e->buffer)) return ir::MapArgs(e, decode);
     const Expr value = blocks.At(ExpandFully(splicer_, e), 0);
@@ -167,7 +178,7 @@ class Rewriter {
       Expr codes = ir::Substitute(words, SymMap{{word, first / per_word_}});
       if (const int64_t below = first % per_word_ / kBytesPerWord * bits_; below > 0)
         codes = ir::Make(Op::kShr, {codes, Int32(below)});
-      if (bits_ < 8) codes = And(codes, Int32(int64_t{0x01010101} * ((1 << bits_) - 1)));
+      if (bits_ < 8) codes = And(codes, Int32(0x01010101) * Mask());
       total = ir::Make(Op::kDot4,
                        {codes, WordAt(byte, blocks.k, blocks.block * blocks.size + first), total});
     }

@@ -29,6 +29,7 @@
 #include "optim/unbind_reduce_loops.h"
 #include "optim/unify_thread_binding.h"
 #include "optim/unmask_registers.h"
+#include "optim/unpack_panels.h"
 #include "optim/unroll_loops.h"
 #include "optim/vectorize_loops.h"
 
@@ -72,6 +73,7 @@ constexpr std::array kPasses = {
     ForAnyTarget<UnbindReduceLoops>("unbind_reduce_loops"),
     ForAnyTarget<UnifyThreadBinding>("unify_thread_binding"),
     ForAnyTarget<UnmaskRegisters>("unmask_registers"),
+    ForAnyTarget<UnpackPanels>("unpack_panels"),
     ForAnyTarget<UnrollLoops>("unroll_loops"),
     ForAnyTarget<VectorizeLoops>("vectorize_loops"),
 };
@@ -95,6 +97,7 @@ constexpr std::array kCpuPasses = {
     Named("reuse_storage"),
     Named("partition_loops"),
     Named("hoist_guards"),
+    Named("unpack_panels"),
     Named("collapse_parallel_loops"),
     Named("transpose_loads"),
     Named("vectorize_loops"),

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "cinn_ir/lookup.h"
 #include "cinn_ir/substitute.h"
 #include "cinn_ir/visit.h"
 #include "schedule/dependence.h"
@@ -42,7 +43,7 @@ class PaddedDimensions {
  private:
   void Inspect(const ir::Expr& e) {
     if (e.op() == ir::Op::kLet) lets_.push_back(e);
-    if (e.op() == ir::Op::kLoad) Add(e->buffer, e->indices());
+    if (e.op() == ir::Op::kLoad && !ir::IsLookup(e)) Add(e->buffer, e->indices());
     if (e.op() == ir::Op::kCheck && Depends(e)) Fail("a check depends on the axis");
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cinn_ir/access.h"
+#include "cinn_ir/lookup.h"
 #include "cinn_ir/visit.h"
 #include "schedule/tactics/vector_loops.h"
 
@@ -68,7 +69,9 @@ class OperandFinder {
 
   void Search(const Expr& e) {
     if (e.op() == Op::kIndex || !Uses(e, stage_.computation.axes.back())) return;
-    if (IsOperand(e) && (!stage_.computation.where || IsAlwaysInBounds(e))) {
+    if (ir::IsLookup(e)) {
+      Search(e.arg(0));
+    } else if (IsOperand(e) && (!stage_.computation.where || IsAlwaysInBounds(e))) {
       if (std::ranges::none_of(operands_, [&](const Expr& other) { return Identical(e, other); }))
         operands_.push_back(e);
     } else if (e.op() == Op::kIf || e.op() == Op::kCheck || e.op() == Op::kLoad) {

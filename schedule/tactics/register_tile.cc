@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cinn_ir/annotations.h"
 #include "cinn_ir/visit.h"
 #include "schedule/tactics/tiling.h"
 #include "schedule/tactics/vector_loops.h"
@@ -81,13 +82,12 @@ class TileScheduler {
   // a deeper panel: how much of the first reduce axis makes a block that does.
   std::optional<int64_t> BlockDepthOf(const Stage& stage) const {
     const ir::Computation& computation = stage.computation;
-    double bytes = 0;
-    for (const ir::Expr& panel : stage.contraction->panels) {
-      const DType dtype =
-          stage.contraction->has_constant_panels ? panel.dtype() : computation.output().dtype();
-      bytes = std::max(bytes, ir::PointsOf(ir::AxesUsedBy(panel, computation.reduce_axes)) *
-                                  static_cast<double>(stage.tile.columns * SizeOf(dtype)));
-    }
+    const ir::Expr& panel = stage.contraction->panels[0];
+    const double column_bytes =
+        stage.contraction->has_constant_panels && !stage.tile.unpacks_once
+            ? ir::PointsOf(ir::AxesUsedBy(panel, computation.reduce_axes)) * SizeOf(panel.dtype())
+            : ir::PointsOf(computation.reduce_axes) * SizeOf(computation.output().dtype());
+    const double bytes = column_bytes * static_cast<double>(stage.tile.columns);
     const double blocks = std::ceil(bytes / static_cast<double>(context_.target.l2_bytes) * 4);
     const Sym& extent = computation.reduce_axes[0].extent();
     if (blocks <= 1 || !extent.is_constant()) return std::nullopt;
@@ -123,6 +123,8 @@ class TileScheduler {
     for (const Stage& stage : stages)
       UnrollTile(stage, &stage == stages.data() || stage.reads_registers);
     if (!stages[0].contraction) return;
+    if (stages[0].tile.unpacks_once && !row_loops.empty())
+      schedule_.Annotate(row_loops.back(), ir::kUnpackAnnotation, {1});
     for (const Pack& pack : packs_) PrefetchNextPanel(stages[0], pack, row_loops);
   }
 

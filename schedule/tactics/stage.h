@@ -34,6 +34,8 @@ struct RegisterTile {
   int64_t columns = 1;
   // A reduce axis to write out, because each step along it loads what the next row did before.
   std::optional<int> sliding_axis;
+  // Whether packed weights become floats once for many tiles, and not in the registers of each.
+  bool unpacks_once = false;
 };
 
 // One block of a kernel, as the tactics see it.

@@ -53,13 +53,6 @@ std::vector<std::pair<int64_t, double>> SamplesOf(const Sym& extent) {
   return {{16, 0.25}, {128, 1}};
 }
 
-// The registers that a step needs beside its accumulators and its vector operands.
-int64_t SpareRegistersFor(const Stage& stage) {
-  // A maximum that keeps NaN takes a temporary for each accumulator in flight.
-  if (stage.computation.reducer->builtin() != ir::Op::kAdd) return 6;
-  return ir::CostOf(stage.computation.values[0]) > 1 ? 3 : 1;
-}
-
 int CountDots(const ir::Expr& value) {
   int dots = 0;
   ir::ForEachExpr(value, [&](const ir::Expr& e) { dots += e.op() == ir::Op::kDot4 ? 1 : 0; });
@@ -75,13 +68,28 @@ int UnpackingCostOf(const Stage& stage) {
              : 0;
 }
 
+bool UnpacksOnce(const Stage& stage) {
+  const std::optional<int> row_axis = RowAxisOf(stage);
+  return UnpackingCostOf(stage) > 1 && row_axis && !stage.computation.where &&
+         stage.computation.axes[*row_axis].extent().upper() > kMaxRows;
+}
+
+// The registers that a step needs beside its accumulators and its vector operands.
+int64_t SpareRegistersFor(const Stage& stage) {
+  // A maximum that keeps NaN takes a temporary for each accumulator in flight.
+  if (stage.computation.reducer->builtin() != ir::Op::kAdd) return 6;
+  return ir::CostOf(stage.computation.values[0]) > 1 && !UnpacksOnce(stage) ? 3 : 1;
+}
+
 // The registers that hold the operands of one column of accumulators.
 int64_t OperandRegistersFor(const Stage& stage, const Target& target) {
   const int dots = CountDots(stage.computation.values[0]);
   // Without an instruction for it, a dot takes its even and its odd bytes apart.
   if (dots > 0 && stage.contraction) return dots == 1 && !target.has_byte_products ? 2 : dots;
   // Packed words and their scales stay while each step's weights come and go.
-  return UnpackingCostOf(stage) > 1 ? std::ssize(stage.contraction->panels) + 1 : 1;
+  return UnpackingCostOf(stage) > 1 && !UnpacksOnce(stage)
+             ? std::ssize(stage.contraction->panels) + 1
+             : 1;
 }
 
 class CostModel {
@@ -94,7 +102,7 @@ class CostModel {
         is_padded_(stage.contraction.has_value()),
         most_rows_(std::min(kMaxRows, height_.upper())),
         products_(std::max(CountDots(stage.computation.values[0]), 1)),
-        unpacking_(UnpackingCostOf(stage)) {
+        unpacking_(UnpacksOnce(stage) ? 0 : UnpackingCostOf(stage)) {
     for (const ir::Expr& load : ir::WalksOf(stage.computation)) Count(load, stage.computation);
     // Rows that share no load would only add streams, where the columns give enough chains.
     if (loads_per_vector_ == 0 && row_axis_ == 0 && width_.lower() >= kMaxVectors * lanes_)
@@ -197,6 +205,7 @@ RegisterTile ChooseRegisterTile(const Context& context, const Stage& stage) {
       least = std::min(least, cost);
     }
   }
+  best.unpacks_once = UnpacksOnce(stage);
   return best;
 }
 

@@ -112,6 +112,25 @@ def test_narrow_weights(
         assert error(run(node, x, w=w, s=scales, z=zeros), x @ weights.T) < tolerance
 
 
+def test_four_bit_floats_are_looked_up(run: Run) -> None:
+    levels = np.array([0, 1 / 192, 2 / 3, 1, 1 / 3, 1 / 2, 1 / 6, 1 / 4])
+    w, scales = codes("uint8", 70 * 64), RANDOM.random(140, np.float32)
+    high_half_first = unpacked(w[:, None], 4)[:, ::-1].reshape(140, 64)
+    weights = np.concatenate([levels, -levels])[high_half_first] * scales[:, None]
+    node = "y = com.microsoft.MatMulBnb4 <K=128, N=70, block_size=64, quant_type=0> (x, w, s)"
+    x = RANDOM.standard_normal((29, 128), np.float32)
+    assert error(run(node, x, w=w, s=scales), x @ weights.reshape(70, 128).T) < 1e-6
+
+
+@pytest.mark.parametrize(("dtype", "zero"), [("uint8", 3), ("int8", -7), ("int16", 101)])
+def test_quantising_rounds_to_even_and_saturates(run: Run, dtype: str, zero: int) -> None:
+    x = np.concatenate([np.arange(-300, 300, 0.25), [np.inf, -np.inf, 1e30, -1e7, 32766.5]])
+    y = run("y = QuantizeLinear (x, s, z)", np.float32(x), s=np.float32(1), z=np.array(zero, dtype))
+    np.testing.assert_array_equal(
+        y, (x.round() + zero).clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
+    )
+
+
 def test_float16_sums_in_float32(run: Run) -> None:
     x, w = np.ones((7, 4096), np.float16), np.ones((4096, 20), np.float16)
     w[0] = np.arange(20) * 4 + 1

@@ -62,8 +62,7 @@ class QuantizedRewriteTest : public testing::Test {
         m.Node("DequantizeLinear",
                {Bytes({6, channels / groups, 3, 3}, dtype), m.Random({6}), Bytes({6}, dtype)},
                {{"axis", 0}});
-    return m.Node("Conv", {x, w},
-                  {{"pads", {1, 1, 1, 1}}, {"strides", {1, 2}}, {"group", groups}});
+    return m.Node("Conv", {x, w}, {{"pads", {1, 1, 1, 1}}, {"strides", {1, 2}}, {"group", groups}});
   }
 
   std::string MatMulNBits(int depth, int block, int bits, bool has_zeros, int level = 0) {
