@@ -3,8 +3,11 @@
 #include <glog/logging.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <vector>
+
+#include "base/shared_library.h"
 
 namespace cinter {
 namespace {
@@ -18,6 +21,27 @@ MathHelper Unary(std::string_view name, UnaryFunction function) {
 
 MathHelper Binary(std::string_view name, BinaryFunction function) {
   return {name, 2, reinterpret_cast<void*>(function)};
+}
+
+// Room for the scalar helpers, and again for each vector form.
+constexpr int kPlacesPerForm = 32;
+
+// Finds each function of libmvec by the name that x86's vector function ABI gives it.
+[[maybe_unused]] void AddVectorForms(std::vector<const void*>& table) {
+  const SharedLibrary library(std::array{"libmvec.so.1"});
+  for (const MathHelper& helper : MathHelpers()) {
+    for (const auto& [isa, bytes] : {std::pair('b', 16), {'d', 32}, {'e', 64}}) {
+      for (const int element : {4, 8}) {
+        const std::optional<int> place = VectorFormOf(helper, bytes, element);
+        if (!place) continue;
+        const std::string name =
+            Str("_ZGV", isa, "N", bytes / element, std::string(helper.arity, 'v'), "_", helper.name,
+                element == 4 ? "f" : "");
+        table.resize(std::max<size_t>(table.size(), *place + 1));
+        table[*place] = library.Find(name.c_str()).address;
+      }
+    }
+  }
 }
 
 }  // namespace
@@ -49,10 +73,19 @@ const MathHelper* FindMathHelper(std::string_view name) {
   return found == helpers.end() ? nullptr : &*found;
 }
 
+std::optional<int> VectorFormOf(const MathHelper& helper, int vector_bytes, int element_bytes) {
+  if (helper.name == "fmod") return std::nullopt;
+  const int form = vector_bytes / 32 * 2 + element_bytes / 4;
+  return form * kPlacesPerForm + static_cast<int>(&helper - MathHelpers().data());
+}
+
 const void* const* MathHelperTable() {
   static const std::vector<const void*> kTable = [] {
     std::vector<const void*> table;
     for (const MathHelper& helper : MathHelpers()) table.push_back(helper.address);
+#ifdef __x86_64__
+    AddVectorForms(table);
+#endif
     return table;
   }();
   return kTable.data();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -22,7 +23,12 @@ std::span<const MathHelper> MathHelpers();
 // The member of MathHelpers() with this name, or null.
 const MathHelper* FindMathHelper(std::string_view name);
 
-// The addresses of MathHelpers(), in order: what a PhaseFunction takes as `helpers`.
+// The place in the table of the helper's form for x86 vectors of this size, 16 to 64 bytes, with
+// elements of 4 or 8 bytes. These are glibc's, and within 4 ulp. Only fmod has none.
+std::optional<int> VectorFormOf(const MathHelper& helper, int vector_bytes, int element_bytes);
+
+// What a PhaseFunction takes as `helpers`: the addresses of MathHelpers(), in order, and then those
+// of their vector forms.
 const void* const* MathHelperTable();
 
 }  // namespace cinter

@@ -297,19 +297,40 @@ Value* Arithmetic::Call(std::string_view name, DType dtype, llvm::ArrayRef<Value
   if (helper == nullptr || helper->arity != operands.size()) {
     Fail("there is no math function '", name, "' of ", operands.size(), " operands");
   }
-  Value* callee = b_.CreateLoad(
-      b_.getPtrTy(), b_.CreateConstGEP1_64(b_.getPtrTy(), helpers_, helper - MathHelpers().data()));
-  const llvm::SmallVector<llvm::Type*, 2> parameters(helper->arity, b_.getDoubleTy());
-  auto* type = llvm::FunctionType::get(b_.getDoubleTy(), parameters, /*isVarArg=*/false);
+  const auto call = [&](int64_t place, llvm::ArrayRef<Value*> arguments) {
+    const llvm::SmallVector<llvm::Type*, 2> parameters(helper->arity, arguments[0]->getType());
+    llvm::CallInst* result = b_.CreateCall(
+        llvm::FunctionType::get(parameters[0], parameters, /*isVarArg=*/false),
+        b_.CreateLoad(b_.getPtrTy(), b_.CreateConstGEP1_64(b_.getPtrTy(), helpers_, place)),
+        arguments);
+    result->setDoesNotAccessMemory();  // But for errno, which no kernel reads.
+    result->setDoesNotThrow();
+    result->addFnAttr(llvm::Attribute::WillReturn);
+    return result;
+  };
+
+  const int lanes = b_.LanesOf(operands[0]);
+  const int vector_bytes = b_.target().vector_bytes;
+  const std::optional<int> form = VectorFormOf(*helper, vector_bytes, SizeOf(dtype));
+  if (form && lanes > 1 && !IsHalf(dtype) && !b_.Is(Target::Isa::kNeon)) {
+    const int step = vector_bytes / SizeOf(dtype);
+    Values parts;
+    for (int begin = 0; begin < lanes; begin += step) {
+      // A short vector is filled up with its last lane.
+      llvm::SmallVector<int, 16> picks;
+      for (int lane = begin; lane < begin + step; ++lane)
+        picks.push_back(std::min(lane, lanes - 1));
+      Values arguments;
+      for (Value* operand : operands) arguments.push_back(b_.Pick(operand, nullptr, picks));
+      parts.push_back(call(*form, arguments));
+    }
+    return b_.Slice(parts.size() == 1 ? parts[0] : llvm::concatenateVectors(b_, parts), 0, lanes);
+  }
 
   Values wide;
   for (Value* operand : operands) wide.push_back(EmitCast(b_, operand, dtype, DType::kFloat64));
   Value* result = MapLanes(b_, wide, [&](llvm::ArrayRef<Value*> scalars) {
-    llvm::CallInst* call = b_.CreateCall(type, callee, scalars);
-    call->setDoesNotAccessMemory();  // But for errno, which no kernel reads.
-    call->setDoesNotThrow();
-    call->addFnAttr(llvm::Attribute::WillReturn);
-    return call;
+    return call(helper - MathHelpers().data(), scalars);
   });
   return EmitCast(b_, result, DType::kFloat64, dtype);
 }

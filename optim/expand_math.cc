@@ -58,6 +58,10 @@ Expr Abs(const Expr& x) { return ir::Make(Op::kAbs, {x}); }
 Expr BitsOf(const Expr& x) { return ir::Bitcast(DType::kInt32, x); }
 Expr FloatOf(const Expr& bits) { return ir::Bitcast(DType::kFloat32, bits); }
 
+Expr WithSignOf(const Expr& x, const Expr& magnitude) {
+  return FloatOf(Or(BitsOf(magnitude), And(BitsOf(x), BitsOf(F32(-0.0)))));
+}
+
 Expr Polynomial(const Expr& x, std::span<const double> coefficients) {
   Expr lowest = ir::Float(x.dtype(), coefficients[0]);
   if (coefficients.size() == 1) return lowest;
@@ -130,7 +134,7 @@ Expr Erf(Steps& steps, const Expr& x) {
   const Expr r = steps.Name("r", Fma(a, p, F32(kExponentRounder) - rounded));
   const Expr scale = steps.Name("scale", PowerOfTwo(rounded));
   const Expr magnitude = Fma(-(scale * r), Polynomial(r, kExp2Minus1OverR), F32(1) - scale);
-  return FloatOf(Or(BitsOf(magnitude), And(BitsOf(x), BitsOf(F32(-0.0)))));
+  return WithSignOf(x, magnitude);
 }
 
 // sin(x + shift * pi) = (-1)^n * sin(r), where r = x - (n - shift) * pi and |r| <= pi / 2. Near a
@@ -162,6 +166,20 @@ Expr SinOrCos(Steps& steps, Op op, const Expr& x) {
                     Select(is_huge, ir::Call(std::string(NameOf(op)), {x}), usual), usual);
 }
 
+// In float64 a small quotient is truncated rightly, and its product with the divisor is exact.
+Expr Remainder(const Expr& dividend, const Expr& divisor) {
+  Steps steps;
+  const Expr x = steps.Name("x", ir::Cast(DType::kFloat32, dividend));
+  const Expr y = steps.Name("y", ir::Cast(DType::kFloat32, divisor));
+  const Expr wide_x = steps.Name("wide_x", ir::Cast(DType::kFloat64, x));
+  const Expr wide_y = steps.Name("wide_y", ir::Cast(DType::kFloat64, y));
+  const Expr quotient = steps.Name("quotient", ir::Make(Op::kTrunc, {wide_x / wide_y}));
+  const Expr rest = Abs(ir::Cast(DType::kFloat32, wide_x - quotient * wide_y));
+  const Expr is_usual = And(Lt(Abs(quotient), F64(0x1p28)), Lt(Abs(y), F32(kInfinity)));
+  return steps.Finish(IfThenElse(ReduceLanes(Op::kOr, Not(is_usual)), ir::Call("fmod", {x, y}),
+                                 WithSignOf(x, rest)));
+}
+
 Expr Formula(Steps& steps, Op op, const Expr& x) {
   switch (op) {
     case Op::kExp:
@@ -178,6 +196,8 @@ Expr Formula(Steps& steps, Op op, const Expr& x) {
 }
 
 Expr Expand(const Expr& e) {
+  if (e.op() == Op::kRem && IsFloat(e.dtype()) && e.dtype() != DType::kFloat64)
+    return ir::Cast(e.dtype(), Remainder(e.arg(0), e.arg(1)));
   if (e.op() < Op::kExp || e.op() > Op::kCos || e.dtype() == DType::kFloat64) return e;
   Steps steps;
   const Expr x = steps.Name("argument", ir::Cast(DType::kFloat32, e.arg(0)));
