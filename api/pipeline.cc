@@ -12,6 +12,7 @@
 #include "fusion/packed_weights.h"
 #include "fusion/refine_axes.h"
 #include "fusion/skip_padding.h"
+#include "fusion/split_depth.h"
 #include "fusion/split_records.h"
 #include "fusion/widen_operands.h"
 #include "fusion/widen_rows.h"
@@ -41,6 +42,7 @@ Compiled Compile(graph::Graph graph, const CompileOptions& options) {
     graph = fusion::UseByteProducts(std::move(graph));
     graph = fusion::PackNarrowWeights(std::move(graph));
     graph = fusion::UseWinograd(std::move(graph), options.target);
+    graph = fusion::SplitDepth(std::move(graph));
     graph = fusion::SkipPadding(std::move(graph));
     graph = fusion::WidenOperands(std::move(graph));
   }
@@ -51,6 +53,7 @@ Compiled Compile(graph::Graph graph, const CompileOptions& options) {
   if (!is_gpu) graph = fusion::SplitRecords(std::move(graph));
   graph = fusion::ChooseLayouts(std::move(graph));
   if (!is_gpu) {
+    graph = fusion::SkipZeroWeights(std::move(graph));
     graph = fusion::WidenRows(std::move(graph), options.target);
     graph = fusion::CopyOutHugeOutputs(std::move(graph));
   }

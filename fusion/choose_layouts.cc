@@ -14,6 +14,7 @@ using ir::Expr;
 
 // Too few for the lanes of a vector.
 constexpr double kFewChannels = 4;
+constexpr double kFewFilters = 8;
 
 // The distance in memory along an axis, or along the innermost dimension whose index uses it.
 double DistanceAlong(const Expr& load, const Sym& axis) {
@@ -112,13 +113,21 @@ class LayoutChooser {
     return load == loads.end() ? Expr() : *load;
   }
 
-  // Whether a depthwise convolution does better with vectors along its channels than along the rows
-  // of its image. Only an input of the graph is bound to keep the rows contiguous.
-  bool SuitsChannelVectors(const Expr& activation, const Sym& channel, const Sym& column) const {
-    const bool has_long_rows =
-        flow_.WriterOf(activation->buffer) == Dataflow::kNone && Uses(activation, column) &&
-        DistanceAlong(activation, column) < DistanceAlong(activation, channel);
-    return ExtentOf(channel) >= kFewChannels && !has_long_rows;
+  // Whether a convolution does better with vectors along its channels than along the rows of its
+  // image. Only an input of the graph is bound to keep the rows contiguous.
+  bool SuitsChannelVectors(const Expr& activation, const Computation& sum,
+                           const Sym& channel) const {
+    const Sym& column = sum.axes.back();
+    const bool has_rows =
+        flow_.WriterOf(activation->buffer) == Dataflow::kNone && Uses(activation, column);
+    if (!Uses(activation, channel)) {
+      const double filters =
+          ir::PointsOf(sum.axes) / ir::PointsOf(ir::AxesUsedBy(activation, sum.axes));
+      return filters >= kFewFilters || !has_rows || DistanceAlong(activation, column) != 1 ||
+             ExtentOf(column) < 4 * filters;
+    }
+    return ExtentOf(channel) >= kFewChannels &&
+           !(has_rows && DistanceAlong(activation, column) < DistanceAlong(activation, channel));
   }
 
   void ArrangeContraction(int p) {
@@ -142,8 +151,7 @@ class LayoutChooser {
         std::ranges::stable_sort(std::find_if_not(axes.rbegin(), axes.rend(), weights_use).base(),
                                  axes.end(), {}, ExtentOf);
       }
-      if (!Uses(activation, axes.back()) ||
-          SuitsChannelVectors(activation, axes.back(), ComputationAt(p).axes.back())) {
+      if (SuitsChannelVectors(activation, ComputationAt(p), axes.back())) {
         Reorder(p, axes);
         ArrangeActivation(p, activation);
       }

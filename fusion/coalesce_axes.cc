@@ -4,12 +4,15 @@
 #include <optional>
 
 #include "cinn_ir/substitute.h"
+#include "fusion/replace_loads.h"
 
 namespace cinter::fusion {
 namespace {
 
 using ir::Computation;
 using ir::Expr;
+
+constexpr int64_t kFewColumns = 16;
 
 // Two neighbouring axes of one computation.
 struct Pair {
@@ -22,7 +25,8 @@ struct Pair {
 
 class Coalescer {
  public:
-  explicit Coalescer(std::vector<Computation> members) : members_(std::move(members)) {}
+  Coalescer(std::vector<Computation> members, ir::ConstantTest is_constant)
+      : members_(std::move(members)), is_constant_(std::move(is_constant)) {}
 
   std::vector<Computation> Run() && {
     for (int m = 0; m < members_.size(); ++m) {
@@ -49,6 +53,18 @@ class Coalescer {
 
   void Require(const Pair& pair) {
     if (std::ranges::count(pairs_, pair) == 0) pairs_.push_back(pair);
+  }
+
+  // The member's weights that a short last axis would leave in short vectors. They are packed at
+  // load, so any index will do.
+  std::vector<Expr> FreeLoadsOf(const Pair& pair) {
+    const Computation& member = members_[pair.member];
+    if (pair.is_reduce || pair.outer + 2 != member.axes.size() ||
+        member.axes.back().extent().upper() >= kFewColumns)
+      return {};
+    const std::optional<ir::Contraction> contraction = ir::MatchContraction(member, is_constant_);
+    return contraction && contraction->has_constant_panels ? contraction->panels
+                                                           : std::vector<Expr>();
   }
 
   // Whether `e` depends on the pair only through outer * extent + inner. A load of a member's
@@ -101,7 +117,10 @@ class Coalescer {
       const Pair pair = pairs_[next];
       // Two pairs of one member could overlap.
       bool fits = std::ranges::count(pairs_, pair.member, &Pair::member) == 1;
-      ir::ForEachRoot(members_[pair.member], [&](const Expr& root) {
+      const std::vector<Expr> free_loads = FreeLoadsOf(pair);
+      ir::ForEachRoot(members_[pair.member], [&](Expr root) {
+        for (const Expr& load : free_loads)
+          root = ReplaceAll(root, load, ir::Var("weight", load.dtype()));
         fits = fits && WalksAsOne(root, AxesOf(pair)[pair.outer], AxesOf(pair)[pair.outer + 1]);
       });
       if (!fits || (!pair.is_reduce && !ReadersFollow(pair))) return false;
@@ -140,7 +159,12 @@ class Coalescer {
     const Sym outer = axes[pair.outer];
     const Sym inner = axes[pair.outer + 1];
     const Sym both = Sym::Index(outer.name(), outer.extent() * inner.extent());
-    ir::MapRoots(members_[pair.member], [&](const Expr& root) {
+    const std::vector<Expr> free_loads = FreeLoadsOf(pair);
+    const SymMap digits = {{outer, FloorDiv(both, inner.extent())},
+                           {inner, Mod(both, inner.extent())}};
+    ir::MapRoots(members_[pair.member], [&](Expr root) {
+      for (const Expr& load : free_loads)
+        root = ReplaceAll(root, load, ir::Substitute(load, digits));
       return ir::Substitute(root, SymMap{{outer, 0}, {inner, both}});
     });
     axes[pair.outer] = both;
@@ -148,13 +172,15 @@ class Coalescer {
   }
 
   std::vector<Computation> members_;
+  ir::ConstantTest is_constant_;
   std::vector<Pair> pairs_;  // Those that must coalesce together.
 };
 
 }  // namespace
 
-std::vector<Computation> CoalesceAxes(std::vector<Computation> computations) {
-  return Coalescer(std::move(computations)).Run();
+std::vector<Computation> CoalesceAxes(std::vector<Computation> computations,
+                                      const ir::ConstantTest& is_constant) {
+  return Coalescer(std::move(computations), is_constant).Run();
 }
 
 }  // namespace cinter::fusion

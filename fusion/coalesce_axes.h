@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "cinn_ir/computation.h"
+#include "cinn_ir/locality.h"
 
 namespace cinter::fusion {
 
@@ -14,6 +14,7 @@ namespace cinter::fusion {
 //   y[b, s, n] = sum over k of x[(b * S + s) * K + k] * w[k * N + n]
 // After:
 //   y[m, n] = sum over k of x[m * K + k] * w[k * N + n]
-[[nodiscard]] std::vector<ir::Computation> CoalesceAxes(std::vector<ir::Computation> computations);
+[[nodiscard]] std::vector<ir::Computation> CoalesceAxes(std::vector<ir::Computation> computations,
+                                                        const ir::ConstantTest& is_constant);
 
 }  // namespace cinter::fusion

@@ -153,9 +153,10 @@ class Candidate {
       if (WorkOf(m) * 8 < work_ || EfficiencyOf(*members_[m], is_constant_) > kTolerated) continue;
       if (together.empty()) {
         for (const Computation* member : members_) together.push_back(*member);
-        together = CoalesceAxes(std::move(together));
+        together = CoalesceAxes(std::move(together), is_constant_);
       }
-      const double alone = EfficiencyOf(CoalesceAxes({*members_[m]})[0], is_constant_);
+      const double alone =
+          EfficiencyOf(CoalesceAxes({*members_[m]}, is_constant_)[0], is_constant_);
       if (EfficiencyOf(together[m], is_constant_) < kTolerated * alone) {
         return {Refusal::kShortLoops,
                 Str(members_[m]->output().name(), " would be left with the loops ",

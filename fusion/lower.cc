@@ -55,7 +55,9 @@ class Lowerer {
     std::vector<ir::Computation> computations;
     for (graph::Primitive& member : alone.primitives)
       computations.push_back(std::move(member.computation));
-    computations = CoalesceAxes(std::move(computations));
+    computations = CoalesceAxes(std::move(computations), [&](const Buffer& buffer) {
+      return std::ranges::count(alone.constants, buffer, &graph::Constant::buffer) > 0;
+    });
 
     std::vector<ir::Stmt> nests;
     for (size_t m = 0; m < members_.size(); ++m) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cinn_ir/visit.h"
 #include "fusion/dataflow.h"
 #include "fusion/replace_loads.h"
 
@@ -52,6 +53,24 @@ graph::Graph SkipPadding(graph::Graph graph) {
       reduction.values[0] = ReplaceAll(reduction.values[0], load, padded.arg(1));
       break;
     }
+  }
+  return graph;
+}
+
+graph::Graph SkipZeroWeights(graph::Graph graph) {
+  const Dataflow flow(graph);
+  const auto is_weight = [&](const Expr& e) {
+    return e.op() == Op::kLoad && flow.IsConstant(e->buffer);
+  };
+  for (Primitive& primitive : graph.primitives) {
+    ir::Computation& sum = primitive.computation;
+    if (!IsContract(primitive) || sum.axes.empty() || sum.values[0].op() != Op::kMul) continue;
+    const Expr factor = sum.values[0].arg(1);
+    if (factor.op() != Op::kIf || !is_weight(factor.arg(1)) ||
+        Uses(factor.arg(0), sum.axes.back()) || !Identical(factor.arg(2), sum.reducer->identity[0]))
+      continue;
+    sum.where = sum.where ? And(factor.arg(0), sum.where) : factor.arg(0);
+    sum.values[0] = sum.values[0].arg(0) * factor.arg(1);
   }
   return graph;
 }

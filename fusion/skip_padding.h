@@ -13,4 +13,8 @@ namespace cinter::fusion {
 //   y[i] = sum over k, where i + k >= 1 && i + k <= n, of x[i + k - 1] * w[k]
 [[nodiscard]] graph::Graph SkipPadding(graph::Graph graph);
 
+// Does the same for the zeros that fill up the weights of a transposed convolution, where all the
+// lanes of a vector have them alike. Runs once layouts are chosen.
+[[nodiscard]] graph::Graph SkipZeroWeights(graph::Graph graph);
+
 }  // namespace cinter::fusion

@@ -12,7 +12,7 @@ using ir::Buffer;
 
 // Fewer fields are taken apart as they are loaded.
 constexpr int64_t kMinFields = 5;
-constexpr int64_t kMaxFields = 16;
+constexpr int64_t kMaxFields = 24;
 constexpr double kMinRecords = 64;
 
 class RecordFinder {

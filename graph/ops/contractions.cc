@@ -55,7 +55,8 @@ Tensor WeightsByPhase(Tensor weights, const Window& window, const Shape& taps, i
       const Sym offset = i[1 + d] + (taps[d] - 1 - i[3 + rank + d]) * axis.stride;
       exists = And(exists,
                    And(ir::Lt(offset, axis.reach()), ir::Eq(Mod(offset, axis.dilation), Sym(0))));
-      source.push_back(FloorDiv(offset, axis.dilation));
+      // The load stays in bounds without its guard, so that it can be packed ahead.
+      source.push_back(Min(FloorDiv(offset, axis.dilation), axis.size - 1));
     }
     return ir::IfThenElse(exists, weights.At(source), ir::Int(weights.dtype(), 0));
   });

@@ -1,9 +1,29 @@
 #include "graph/ops/window.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "graph/ops/elementwise.h"
 
 namespace cinter::graph {
+namespace {
+
+// Whether pooling along one axis after another takes less than half the steps.
+bool OverlapsMuch(const Window& window, const Shape& places) {
+  int64_t together = 1;
+  int64_t apart = 0;
+  for (size_t d = 0; d < places.size(); ++d) {
+    const Window::Axis& axis = window.axes[d];
+    if (!axis.size.is_constant() ||
+        axis.size.value() > std::min<int64_t>(places[d].upper(), 1 << 10))
+      return false;
+    together = std::min<int64_t>(together * axis.size.value(), 1 << 30);
+    apart += axis.size.value() * axis.stride;
+  }
+  return together > 2 * apart;
+}
+
+}  // namespace
 
 Shape Window::sizes() const {
   Shape result;
@@ -52,7 +72,16 @@ Index Window::Position(const Index& place, const Index& tap) const {
 
 Tensor Pool(Op op, Tensor x, const Window& window) {
   const Shape shape = Join({Head(x.shape(), 2), window.Places(x)});
-  const Tensor wide = Widen(x);
+  Tensor wide = Widen(x);
+  if (OverlapsMuch(window, From(shape, 2))) {
+    for (size_t d = 0; d < window.axes.size(); ++d) {
+      Window line = window;
+      std::ranges::fill(line.axes, Window::Axis{.size = 1});
+      line.axes[d] = window.axes[d];
+      wide = Pool(op, wide, line);
+    }
+    return Cast(x.dtype(), wide);
+  }
   const Tensor padded = window.Padded(wide, ir::Reducer::Builtin(op, wide.dtype()).identity[0]);
   const auto term = [&](const Index& i, const Index& tap) {
     return padded.At(Join({Head(i, 2), window.Position(From(i, 2), tap)}));

@@ -37,6 +37,7 @@ class PhaseScheduler {
   std::string Run() && {
     for (size_t s = 0; s < stages_.size(); ++s) {
       if (IsRegisterTile(stages_[s])) PrepareRegisterTile(s);
+      if (stages_[s].kind == Stage::Kind::kRowReduce) PackAlongRows(context_, stages_[s]);
       Stream(s);
     }
     const std::string name = Name();

@@ -21,6 +21,7 @@ constexpr double kCachedWork = 1 << 20;
 
 constexpr int64_t kMaxChunks = 128;
 constexpr double kChunkWork = 16 << 10;
+constexpr double kChunkSteps = 64;
 constexpr double kColumnsPerBlock = 4096;
 constexpr int64_t kChunkGranule = 64;
 
@@ -38,8 +39,11 @@ Sym ChunkSize(const Stage& stage, int axis) {
   const double work_per_step = ir::PointsOf(stage.computation) / ir::Estimate(extent);
   const bool has_vectors = stage.kind == Stage::Kind::kRowReduce && axis + 1 == stage.reduce.size();
   const int64_t granule = has_vectors ? kChunkGranule : 1;
-  const auto least = static_cast<int64_t>(std::ceil(kChunkWork / work_per_step));
-  // Each chunk writes a whole partial result, so there must not be too many.
+  // Each chunk writes a whole partial result, so it should take many steps.
+  const double steps = std::min(kChunkSteps, ir::Estimate(extent, kMaxChunks) / kEnoughTiles);
+  const auto least = static_cast<int64_t>(std::ceil(
+      std::max(kChunkWork / work_per_step, stage.kind == Stage::Kind::kRowReduce ? 1 : steps)));
+
   return Max(CeilDiv(least, granule), CeilDiv(extent, kMaxChunks * granule)) * granule;
 }
 

@@ -13,6 +13,22 @@ namespace {
 using ir::Expr;
 using ir::Op;
 
+bool ReadsOnlyConstants(const Context& context, const Expr& e) {
+  if (e.op() == Op::kLoad && !context.IsConstant(e->buffer)) return false;
+  if (!std::ranges::all_of(SymbolsOf(e->index),
+                           [](const Sym& s) { return s.is_index() && s.extent().is_constant(); }))
+    return false;
+  return std::ranges::all_of(e->args,
+                             [&](const Expr& arg) { return ReadsOnlyConstants(context, arg); });
+}
+
+bool IsAlwaysInBounds(const Expr& e) {
+  if (e.op() != Op::kLoad)
+    return e.op() != Op::kCheck && std::ranges::all_of(e->args, IsAlwaysInBounds);
+  const std::optional<Sym> offset = AsSym(ir::FlatIndex(e->buffer.shape(), e->indices()));
+  return offset && ProveNonNegative(*offset) && ProveLess(*offset, e->buffer.elements());
+}
+
 // Finds the parts of a stage's value that are worth copying.
 class OperandFinder {
  public:
@@ -26,14 +42,6 @@ class OperandFinder {
 
   const std::vector<Expr>& operands() const { return operands_; }
   bool can_pad() const { return can_pad_ && !operands_.empty(); }
-
-  bool ReadsOnlyConstants(const Expr& e) const {
-    if (e.op() == Op::kLoad && !context_.IsConstant(e->buffer)) return false;
-    if (!std::ranges::all_of(SymbolsOf(e->index),
-                             [](const Sym& s) { return s.is_index() && s.extent().is_constant(); }))
-      return false;
-    return std::ranges::all_of(e->args, [&](const Expr& arg) { return ReadsOnlyConstants(arg); });
-  }
 
  private:
   static bool HasFreeVariables(const Expr& e) {
@@ -58,13 +66,13 @@ class OperandFinder {
   bool IsOperand(const Expr& e) const {
     if (HasFreeVariables(e)) return false;
     if (!stage_.contraction) {
-      return e.op() == Op::kLoad && ReadsOnlyConstants(e) &&
+      return e.op() == Op::kLoad && ReadsOnlyConstants(context_, e) &&
              ir::StrideOf(e, stage_.computation.axes.back()) != Sym(1);
     }
-    if (e.op() == Op::kLoad) return true;
+    if (e.op() == Op::kLoad) return !IsReadOnce(e);
     if (UsesRows(e)) return false;
     return e.op() == Op::kIf ||
-           (!ReadsOnlyConstants(e) && !stage_.contraction->has_constant_panels);
+           (!ReadsOnlyConstants(context_, e) && !stage_.contraction->has_constant_panels);
   }
 
   void Search(const Expr& e) {
@@ -83,10 +91,15 @@ class OperandFinder {
     }
   }
 
-  static bool IsAlwaysInBounds(const Expr& e) {
-    if (e.op() != Op::kLoad) return false;
-    const std::optional<Sym> offset = AsSym(ir::FlatIndex(e->buffer.shape(), e->indices()));
-    return offset && ProveNonNegative(*offset) && ProveLess(*offset, e->buffer.elements());
+  // A copy that one tile reads once gains nothing, if the operand has whole vectors as it is.
+  bool IsReadOnce(const Expr& load) const {
+    const ir::Computation& computation = stage_.computation;
+    double rows = 1;
+    for (const int row : stage_.contraction->rows)
+      rows *= ir::Estimate(computation.axes[row].extent());
+    return !ReadsOnlyConstants(context_, load) && rows <= static_cast<double>(stage_.tile.rows) &&
+           ir::StrideOf(load, computation.axes.back()) == Sym(1) &&
+           ir::Estimate(computation.axes.back().extent()) >= 2 * context_.target.lanes();
   }
 
   const Context& context_;
@@ -121,7 +134,7 @@ std::vector<Pack> CacheOperands(const Context& context, const Stage& stage) {
   const int last = static_cast<int>(stage.spatial.size()) - 1;
   std::vector<Pack> packs;
   for (const Expr& operand : finder.operands()) {
-    Pack pack{.is_constant = finder.ReadsOnlyConstants(operand),
+    Pack pack{.is_constant = ReadsOnlyConstants(context, operand),
               .is_padded = finder.can_pad(),
               .columns = stage.tile.columns};
     std::vector<int> used;
@@ -136,6 +149,22 @@ std::vector<Pack> CacheOperands(const Context& context, const Stage& stage) {
   }
   if (finder.can_pad()) context.schedule.PadAxis(stage.block, last, stage.tile.columns);
   return packs;
+}
+
+void PackAlongRows(const Context& context, const Stage& stage) {
+  const std::vector<Sym> axes = ir::AllAxesOf(stage.computation);
+  std::vector<Expr> packed;
+  for (const Expr& load : ir::LoadsOf(stage.computation)) {
+    const auto is_it = [&](const Expr& other) { return Identical(load, other); };
+    if (!ReadsOnlyConstants(context, load) || !Uses(load, axes.back()) || !IsAlwaysInBounds(load) ||
+        ir::StrideOf(load, axes.back()) == Sym(1) || std::ranges::any_of(packed, is_it))
+      continue;
+    std::vector<int> used;
+    for (int a = 0; a < axes.size(); ++a) {
+      if (Uses(load, axes[a])) used.push_back(a);
+    }
+    context.schedule.CacheOperand(stage.block, packed.emplace_back(load), used);
+  }
 }
 
 void SchedulePack(const Context& context, const Pack& pack, bool in_parallel) {

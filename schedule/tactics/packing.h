@@ -20,6 +20,9 @@ struct Pack {
 // those are all that it reads along its last axis. It must write one of the function's own buffers.
 std::vector<Pack> CacheOperands(const Context& context, const Stage& stage);
 
+// Gives a row reduction copies, made at load, of the weights that lie across its rows.
+void PackAlongRows(const Context& context, const Stage& stage);
+
 // Stores the copy panel by panel and schedules its block: in parallel if it has no loops in common
 // with its reader.
 void SchedulePack(const Context& context, const Pack& pack, bool in_parallel);

@@ -75,11 +75,16 @@ Stage::Kind KindOf(const Stage& stage, const Target& target) {
                              (has_records || IsContiguous(load, computation.reduce_axes.back())) &&
                              row >= std::min<double>(target.lanes() / 2.0, columns);
   // A contraction with a few columns would leave most lanes idle.
-  if (stage.contraction && (columns >= target.lanes() / 4.0 || !has_long_rows))
+  if (stage.contraction &&
+      (columns >= target.lanes() / 4.0 || !has_long_rows || row < target.lanes() / 2.0))
     return Stage::Kind::kRegisterTile;
-  if (has_long_rows) return Stage::Kind::kRowReduce;
-  const bool is_window = computation.outputs.size() == 1 &&
-                         ir::PointsOf(computation.reduce_axes, 2 * kMaxWindow) <= kMaxWindow;
+  // Where a window slides along the rows, vectors of results need no combining of lanes.
+  const bool slides = has_long_rows && IsContiguous(load, computation.axes.back()) &&
+                      columns >= target.lanes() / 2.0;
+  if (has_long_rows && !slides) return Stage::Kind::kRowReduce;
+  const bool is_window =
+      computation.outputs.size() == 1 &&
+      (slides || ir::PointsOf(computation.reduce_axes, 2 * kMaxWindow) <= kMaxWindow);
   return is_window ? Stage::Kind::kRegisterTile : Stage::Kind::kColumnReduce;
 }
 

@@ -9,6 +9,7 @@ namespace {
 constexpr int64_t kAccumulators = 4;
 // More stages in one loop would run out of registers.
 constexpr size_t kMaxTogether = 4;
+constexpr int64_t kLongColumn = 64;
 constexpr int kLongFormula = 10;
 // Past this, several copies would take long to compile, and outgrow the instruction cache.
 constexpr int kHugeFormula = 200;
@@ -152,18 +153,36 @@ size_t VectorizeRowsTogether(const Context& context, std::span<Stage> stages) {
   return count;
 }
 
-void VectorizeColumnReduce(const Context& context, const Stage& stage) {
+void VectorizeColumnReduce(const Context& context, Stage& stage) {
   if (!stage.spatial.back()) return;
   const LoopRef columns = *stage.spatial.back();
   std::vector<LoopRef> order = stage.Loops();
   std::erase(order, columns);
   order.push_back(columns);
   context.schedule.Reorder(order);
-  const std::vector<LoopRef> vectors =
-      context.schedule.Split(columns, {-1, WidthFor(context, stage, context.BoundOf(columns))});
-  context.schedule.PartitionLoop(vectors[0]);
-  context.schedule.Vectorize(vectors[1]);
-  if (context.BoundOf(vectors[0]) <= kAccumulators) context.schedule.Unroll(vectors[0]);
+  IRSchedule& schedule = context.schedule;
+  const int64_t bound = context.BoundOf(columns);
+  const int64_t width = WidthFor(context, stage, bound);
+  const auto vectorize = [&](LoopRef loop) {
+    const std::vector<LoopRef> vectors = schedule.Split(loop, {-1, width});
+    schedule.PartitionLoop(vectors[0]);
+    schedule.Vectorize(vectors[1]);
+    if (context.BoundOf(vectors[0]) <= kAccumulators) schedule.Unroll(vectors[0]);
+  };
+  // Narrow rows take turns at several accumulators, so that no step waits for the one before.
+  if (bound <= kAccumulators * context.target.lanes() && !stage.computation.where &&
+      context.BoundOf(stage.reduce.back()) >= kLongColumn) {
+    const int64_t turns =
+        bound <= 2 * context.target.lanes() && !HasLongFormula(stage) ? kAccumulators : 2;
+    const std::vector<LoopRef> parts = schedule.Split(stage.reduce.back(), {-1, turns});
+    stage.inner_block = schedule.Rfactor(parts[1], -2);
+    schedule.PartitionLoop(parts[0]);
+    schedule.Unroll(parts[1]);
+    const std::vector<LoopRef> loops = schedule.GetLoops(stage.block);
+    schedule.Unroll(loops[loops.size() - 2]);
+    vectorize(loops.back());
+  }
+  vectorize(columns);
 }
 
 }  // namespace cinter::schedule

@@ -17,7 +17,7 @@ void VectorizeMap(const Context& context, Stage& stage);
 void VectorizeRowReduce(const Context& context, Stage& stage);
 
 // Reads row after row, each in order, into accumulators that stay in the cache.
-void VectorizeColumnReduce(const Context& context, const Stage& stage);
+void VectorizeColumnReduce(const Context& context, Stage& stage);
 
 // Where the first stages walk the same rows and end in a reduction, as exp and its sum do, gives
 // them one vector loop. Returns how many stages that is, which may be 0.

@@ -5,6 +5,7 @@
 #include "fusion/inline_maps.h"
 #include "fusion/refine_axes.h"
 #include "fusion/skip_padding.h"
+#include "fusion/split_depth.h"
 #include "fusion/split_records.h"
 #include "fusion/widen_rows.h"
 #include "fusion/winograd.h"
@@ -149,6 +150,24 @@ TEST_F(RewriteTest, WinogradIsChannelsLastEvenBetweenAnInputAndAnOutput) {
                             PaddedConv(m.Fed({1, 16, 12, 16}), {16, 16, 3, 3}));
   EXPECT_THAT(Outline(after), testing::StartsWith("[3, 6, 18, 16] [3, 6, 18, 16]"));
   EXPECT_THAT(Outline(after), testing::EndsWith("[12, 16, 16] [16, 12, 16]"));
+}
+
+TEST_F(RewriteTest, SkipsTheTapsThatAPhaseOfATransposedConvolutionLacks) {
+  const auto y =
+      m.Node("ConvTranspose", {m.Fed({1, 2, 7}), m.Random({2, 8, 3})}, {{"strides", {2}}});
+  const Graph after =
+      Apply([](Graph graph) { return SkipZeroWeights(LaidOut(std::move(graph))); }, y);
+  EXPECT_EQ(after.primitives[0].computation.values[0].arg(1).op(), ir::Op::kLoad);
+}
+
+TEST_F(RewriteTest, KeepsVectorsAlongTheRowsOfAnInputForAFewFilters) {
+  const auto y = m.Node("Relu", {PaddedConv(m.Fed({1, 2, 3, 12}), {3, 2, 3, 3})});
+  EXPECT_EQ(Outline(Apply(LaidOut, y)), "[3, 3, 12]/[2, 3, 3] [3, 3, 12]");
+}
+
+TEST_F(RewriteTest, CutsADeepProductIntoChunks) {
+  const auto y = m.Node("MatMul", {m.Fed({2, 4100}), m.Fed({4100, 3})});
+  EXPECT_EQ(Outline(Apply(SplitDepth, y)), "[8, 2, 3]/[512] [2, 3]/[8] [2, 3]/[4] [2, 3]");
 }
 
 TEST_F(RewriteTest, KeepsPaddingThatCounts) {

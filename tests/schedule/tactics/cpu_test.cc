@@ -118,6 +118,20 @@ TEST_F(CpuTacticsTest, ColumnsOfVaryingLengthAreSplitAcrossTheGrid) {
   EXPECT_EQ(Schedule({1, 130}), "grid reduce");
 }
 
+TEST_F(CpuTacticsTest, NarrowRowsTakeTurnsAtSeveralAccumulators) {
+  const Buffer tall = Input({9, 131, 13});
+  Add({9, 13}, {131}, [&](auto& i, auto& k) { return Load(tall, Shape{i[0], k[0], i[1]}); });
+  EXPECT_EQ(Schedule(), "column reduce");
+  EXPECT_THAT(text, HasSubstr("f32[9, 4, 13]"));
+}
+
+TEST_F(CpuTacticsTest, ARowReductionPacksWeightsThatLieAcrossItsRows) {
+  target = Target::Named("x86-64-v4");
+  MatMul(Input({n, 40}), Input({40, 3}, ir::Access::kConstant));
+  EXPECT_EQ(Schedule({3}), "row reduce");
+  EXPECT_THAT(text, HasSubstr("f32[3, 40]"));
+}
+
 TEST_F(CpuTacticsTest, OneLongRowIsSplitAcrossTheGrid) {
   const Buffer x = Input({n});
   Add({}, {n}, [&](auto&, auto& k) { return Load(x, k); });
