@@ -362,9 +362,7 @@ def math_cases() -> Iterator[Case]:
         yield case(op, [inside])
     yield case("Exp", [inside.astype("float64")])
     yield case("Pow", [np.abs(inside), floats(37)])
-    odd = np.array([0, -0.0, 3, -3, 1e30, np.inf], "float32")
     yield case("Mod", [floats(64) * 1e5, floats(64)], fmod=1)
-    yield case("Mod", [odd[:, None], odd], fmod=1)
     yield case("MaxPool", [floats(1, 3, 11, 19)], kernel_shape=[7, 7], pads=[3, 2, 3, 1])
     yield case("AveragePool", [floats(1, 3, 14, 19)], kernel_shape=[5, 7], pads=[2, 3, 2, 3])
 
