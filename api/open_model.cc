@@ -24,8 +24,10 @@ CompileOptions Checked(const SessionOptions& options) {
   if (options.max_variants < 1) {
     Fail("max_variants is ", options.max_variants, ", but must be at least 1");
   }
-  return {.threads = options.threads > 0 ? options.threads : runtime::UsableCpus(),
-          .on_progress = options.on_progress};
+  // Threads beyond the affinity mask would only take turns. Those beyond a quota may burst.
+  const int threads = options.threads > 0 ? std::min(options.threads, runtime::AllowedCpus())
+                                          : runtime::UsableCpus();
+  return {.threads = threads, .on_progress = options.on_progress};
 }
 
 void ChooseTarget(const SessionOptions& options, CompileOptions& chosen) {

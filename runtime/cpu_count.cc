@@ -46,10 +46,14 @@ std::optional<int> CgroupCpuQuota(const std::string& membership, const std::stri
   return tightest;
 }
 
-int UsableCpus() {
+int AllowedCpus() {
   std::array<cpu_set_t, 8> mask{};  // Linux allows 8192 processors, and one set holds 1024.
   sched_getaffinity(0, sizeof(mask), mask.data());
-  const int cpus = std::max(CPU_COUNT_S(sizeof(mask), mask.data()), 1);
+  return std::max(CPU_COUNT_S(sizeof(mask), mask.data()), 1);
+}
+
+int UsableCpus() {
+  const int cpus = AllowedCpus();
   return std::min(cpus, CgroupCpuQuota("/proc/self/cgroup", "/sys/fs/cgroup").value_or(cpus));
 }
 

@@ -5,8 +5,10 @@
 
 namespace cinter::runtime {
 
-// The number of processors that this process may keep busy: those in its affinity mask, or fewer
-// if a cgroup's quota says so.
+// The number of processors in the calling thread's affinity mask.
+int AllowedCpus();
+
+// How many of those it may keep busy: fewer if a cgroup's quota says so.
 int UsableCpus();
 
 // The tightest CPU quota, rounded up, of the cgroups that `membership` lists and of their parents.

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <system_error>
 #include <thread>
+#include <utility>
 
 #include "base/error.h"
 #include "runtime/cpu_count.h"
@@ -14,10 +15,11 @@
 namespace cinter::runtime {
 namespace {
 
-// How often a thread polls, at about 20 ns each, before it offers its processor to others. An idle
-// worker can afford to lose its turn, since nothing waits for it. The caller cannot.
+// How often an idle worker polls, at about 20 ns each, before it offers its processor to others. It
+// can afford to lose its turn, since nothing waits for it.
 constexpr int kWorkerPolls = 512;
-constexpr int kCallerPolls = 8192;
+// How often the caller polls between two looks at whether the worker that it waits for is running.
+constexpr int kCallerPolls = 1024;
 // How long a free worker stays awake for the next run.
 constexpr std::chrono::microseconds kLinger(1000);
 
@@ -39,14 +41,25 @@ bool Spin(int polls, const Condition& ready) {
   return false;
 }
 
+int64_t NanosecondsOn(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
+}
+
 }  // namespace
 
 void Worker::Join() {
   State seen = state_.load(std::memory_order_acquire);
   if (seen == State::kInvited && state_.compare_exchange_strong(seen, State::kIdle)) return;
   const auto done = [this] { return state_.load(std::memory_order_acquire) == State::kIdle; };
-  if (Spin(kCallerPolls, done)) return;
-  while (!done()) std::this_thread::yield();
+  for (int64_t spent = -1; !Spin(kCallerPolls, done);) {
+    const int64_t before = std::exchange(spent, NanosecondsOn(cpu_clock_));
+    if (spent != before) continue;
+    // The worker has lost its processor. If this thread sleeps, the system can give it this one.
+    State working = State::kWorking;
+    if (state_.compare_exchange_strong(working, State::kAwaited)) state_.wait(State::kAwaited);
+  }
 }
 
 void Worker::AwaitInvitation() {
@@ -64,6 +77,7 @@ void Worker::AwaitInvitation() {
 
 void Worker::Serve() {
   pthread_setname_np(pthread_self(), "cinter");
+  pthread_getcpuclockid(pthread_self(), &cpu_clock_);
   femode_t float_mode{};
   fegetmode(&float_mode);
   while (true) {
@@ -76,7 +90,7 @@ void Worker::Serve() {
     }
     job.run(*this);
     // On x86 this is a locked exchange, which also drains the kernel's streaming stores.
-    state_.store(State::kIdle, std::memory_order_seq_cst);
+    if (state_.exchange(State::kIdle) == State::kAwaited) state_.notify_one();
   }
 }
 

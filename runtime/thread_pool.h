@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cfenv>
 #include <cstdint>
+#include <ctime>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -42,7 +43,7 @@ class Worker {
 
  private:
   friend class ThreadPool;
-  enum class State : int { kIdle, kInvited, kWorking };
+  enum class State : int { kIdle, kInvited, kWorking, kAwaited };
   enum class Lease : int { kFree, kHeld, kAsleep };
 
   [[noreturn]] void Serve();
@@ -50,6 +51,7 @@ class Worker {
 
   std::atomic<State> state_ = State::kIdle;
   alignas(kFalseSharingBytes) std::atomic<Lease> lease_ = Lease::kHeld;
+  clockid_t cpu_clock_ = 0;  // Counts the time for which the worker has run.
 };
 
 // The process's workers. It lends them to teams so that callers and workers together keep no more

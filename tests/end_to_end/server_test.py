@@ -103,16 +103,18 @@ def test_command_shows_progress_until_ctrl_c_ends_an_endless_loop(tmp_path: Path
 def check_threads() -> None:
     processors = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(processors)})
+    options = cinter.SessionOptions(intra_op_num_threads=3)
     expected = cinter.InferenceSession(CLASSIFIER).run(None, LARGE_FEED)
+    cinter.InferenceSession(CLASSIFIER, options).run(None, LARGE_FEED)
     assert workers() == []
 
     os.sched_setaffinity(0, processors)
-    options = cinter.SessionOptions(intra_op_num_threads=3)
+    crew = min(len(processors), 3) - 1
     sessions = [cinter.InferenceSession(CLASSIFIER, options) for _ in range(4)]
     for session in sessions:
         np.testing.assert_equal(session.run(None, LARGE_FEED), expected)
-    wait_until(lambda: len(workers()) >= 2)
-    assert len(workers()) == 2
+    wait_until(lambda: len(workers()) >= crew)
+    assert len(workers()) == crew
 
     wait_until(lambda: all(") S " in (task / "stat").read_text() for task in workers()))
     schedules = [(task / "status").read_text().partition("voluntary")[2] for task in workers()]
@@ -122,7 +124,7 @@ def check_threads() -> None:
 
     if (child := os.fork()) == 0:
         np.testing.assert_equal(sessions[0].run(None, LARGE_FEED), expected)
-        wait_until(lambda: len(workers()) == 2)
+        wait_until(lambda: len(workers()) == crew)
         cinter.InferenceSession(ATTENTION).run(None, {"x": np.ones((2, 3, 8), np.float32)})
         os._exit(0)
     assert os.waitpid(child, 0)[1] == 0

@@ -45,7 +45,7 @@ struct SessionOptions {
   // file, the CPU unless `arch` names a GPU.
   std::string device;
   // The most threads that one call uses, its own included. 0 stands for the number of processors
-  // that the affinity mask and the cgroup's quota allow.
+  // that the affinity mask and the cgroup's quota allow. It never uses more than the mask has.
   int threads = 0;
   // The instructions that kernels may use: "host", "x86-64", "x86-64-v3", "x86-64-v4", "armv8-a",
   // or a GPU's architecture, such as "sm_90" or "gfx942". "host" is that of the device at hand.
