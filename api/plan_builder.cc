@@ -2,6 +2,8 @@
 
 #include <absl/container/flat_hash_set.h>
 
+#include <algorithm>
+
 #include "api/count_operations.h"
 #include "base/digest.h"
 #include "base/error.h"
@@ -14,7 +16,7 @@ using Value = runtime::Plan::Value;
 }  // namespace
 
 PlanBuilder::PlanBuilder(const graph::Graph& graph, const fusion::Dataflow& flow)
-    : graph_(graph), flow_(flow) {
+    : graph_(graph), flow_(flow), group_of_(graph.primitives.size()) {
   runtime::Plan& plan = compiled_.plan;
   plan.signature = graph.signature;
   for (int i = 0; i < graph.inputs.size(); ++i) {
@@ -75,14 +77,19 @@ GroupReport PlanBuilder::ReportOf(const fusion::Group& group, const GroupKernels
       if (seen.insert(node).second) report.nodes.push_back(node);
     }
   }
-  for (const auto& [buffer, verdict] : group.boundaries)
-    report.reasons.push_back(Str(buffer.name(), ": ", verdict.detail));
+  for (const auto& [buffer, verdict] : group.boundaries) {
+    const int producer = group_of_[flow_.WriterOf(buffer)];
+    std::string reason = Str("with ", compiled_.groups[producer].name, ": ", verdict.detail);
+    if (std::ranges::count(report.reasons, reason) == 0)
+      report.reasons.push_back(std::move(reason));
+  }
   report.at_load = flow_.IsConstant(graph_.primitives[group.members.front()].computation.output());
   return report;
 }
 
 void PlanBuilder::Add(const fusion::Group& group, const fusion::LoweredGroup& lowered,
                       const GroupKernels& kernels) {
+  for (const int p : group.members) group_of_[p] = static_cast<int>(compiled_.groups.size());
   const GroupReport& report = compiled_.groups.emplace_back(ReportOf(group, kernels));
   // The kernels may have been compiled for an equal group, so parameters match by position.
   Values values;

@@ -30,6 +30,7 @@ class PlanBuilder {
 
   const graph::Graph& graph_;
   const fusion::Dataflow& flow_;
+  std::vector<int> group_of_;  // For each primitive that has been added.
   Compiled compiled_;
   Values values_;  // Of the graph's buffers.
   absl::flat_hash_map<const Kernel*, int> kernels_;

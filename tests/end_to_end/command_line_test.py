@@ -149,6 +149,7 @@ def test_explain_tells_groups_temp_spaces_and_arena_also_as_a_page(tmp_path: Pat
     assert len(page.all("path", "d")) >= 8
     for label in "not fused", "temp space":
         assert printed.count(label) == page.texts.count(label) > 0
+    assert re.search(r"not fused +with group_0: \w", printed)
     assert re.search(r"an arena of [\d.]+ MiB", printed)
     listings = [text for text in page.texts if text.startswith("function ")]
     assert len(listings) == 3 * len(page.all("article", "id"))

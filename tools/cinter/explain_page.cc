@@ -41,6 +41,7 @@ constexpr std::string_view kHead = R"html(<!DOCTYPE html>
   nav a:hover, nav a:focus { background: hsl(var(--hue) 70% 82%) }
   nav div { height: 22px; white-space: nowrap; overflow: hidden; text-overflow: ellipsis }
   small { margin-left: 6px; color: #556 }
+  section { scroll-margin-top: 40px }
   dl { display: grid; grid-template-columns: max-content 1fr; gap: 0 16px }
   dt { color: #556 }
   dd { margin: 0 }
