@@ -112,7 +112,22 @@ void EndLoan(void* address) noexcept {
   if (const auto pool = loan->pool.lock()) pool->GiveBack(loan->output, std::move(loan->tensor));
 }
 
+nb::object Lend(Loan loan) {
+  const DType dtype = loan.tensor.dtype();
+  const std::vector<size_t> shape(loan.tensor.shape().begin(), loan.tensor.shape().end());
+  void* data = loan.tensor.mutable_data();
+  const nb::capsule owner(new Loan(std::move(loan)), EndLoan);
+  // NumPy has no bfloat16 of its own.
+  const bool is_bfloat16 = dtype == DType::kBFloat16;
+  nb::object array = nb::ndarray<nb::numpy>(data, shape.size(), shape.data(), owner, nullptr,
+                                            DlpackTypeOf(is_bfloat16 ? DType::kUInt16 : dtype))
+                         .cast();
+  return is_bfloat16 ? Helper("view_as_bfloat16")(array) : array;
+}
+
 }  // namespace
+
+nb::object NewBytes(int64_t count) { return Lend({Tensor(DType::kUInt8, {count})}); }
 
 Feed::Feed(const nb::dict& values, const std::vector<TensorInfo>& declared) {
   arrays_.reserve(values.size());
@@ -143,16 +158,7 @@ nb::object ResultPool::ToNumPy(size_t output, Tensor result, int64_t spare_bytes
     std::memcpy(exact.mutable_data(), result.data(), result.bytes());
     result = std::move(exact);
   }
-  const DType dtype = result.dtype();
-  const std::vector<size_t> shape(result.shape().begin(), result.shape().end());
-  void* data = result.mutable_data();
-  const nb::capsule owner(new Loan{std::move(result), weak_from_this(), output}, EndLoan);
-  // NumPy has no bfloat16 of its own.
-  const bool is_bfloat16 = dtype == DType::kBFloat16;
-  nb::object array = nb::ndarray<nb::numpy>(data, shape.size(), shape.data(), owner, nullptr,
-                                            DlpackTypeOf(is_bfloat16 ? DType::kUInt16 : dtype))
-                         .cast();
-  return is_bfloat16 ? Helper("view_as_bfloat16")(array) : array;
+  return Lend({std::move(result), weak_from_this(), output});
 }
 
 }  // namespace cinter::python

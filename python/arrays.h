@@ -15,6 +15,9 @@ namespace cinter::python {
 
 namespace nb = nanobind;
 
+// An array of uint8 over the memory of a new Tensor.
+nb::object NewBytes(int64_t count);
+
 // The inputs of one call, and the Python arrays whose memory they borrow.
 class Feed {
  public:

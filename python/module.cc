@@ -160,5 +160,6 @@ NB_MODULE(_native, module) {
   cinter::python::DefineDescriptions(module);
   cinter::python::DefineStopFlag(module);
   cinter::python::DefineSession(module);
+  module.def("new_bytes", cinter::python::NewBytes, nanobind::arg("count"));
   module.def("has_device", cinter::python::HasDevice, nanobind::arg("device"));
 }

@@ -6,6 +6,7 @@ session = ort.InferenceSession("model.onnx")
 outputs = session.run(None, {"x": x})
 """
 
+from cinter._arrays import empty
 from cinter._native import Cancelled, Error, ModelMetadata, NodeArg, __version__
 from cinter._options import (
     ExecutionMode,
@@ -27,6 +28,7 @@ __all__ = [
     "RunOptions",
     "SessionOptions",
     "__version__",
+    "empty",
     "get_available_providers",
     "get_device",
     "set_default_logger_severity",

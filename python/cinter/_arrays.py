@@ -1,12 +1,19 @@
-"""The rare conversions that the native module leaves to NumPy."""
+"""What the native module leaves to NumPy: rare conversions, and arrays of any type."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 import numpy.typing as npt
 
-from cinter._native import Error
+from cinter._native import Error, new_bytes
+
+
+def empty(shape: Sequence[int], dtype: npt.DTypeLike = np.float32) -> npt.NDArray[Any]:
+    """As NumPy's, but aligned to 64 bytes and on huge pages, which kernels read fastest."""
+    return new_bytes(math.prod(shape) * np.dtype(dtype).itemsize).view(dtype).reshape(shape)
 
 
 def to_array(name: str, value: object, declared_type: str) -> tuple[npt.NDArray[Any], bool]:

@@ -162,6 +162,14 @@ def test_memory_of_a_result_is_reused_only_once_it_is_dropped() -> None:
     assert reusing.flags.writeable
 
 
+@pytest.mark.parametrize("shape", [(2, 5, 3), (0, 5, 3), (500, 500, 3)])
+def test_empty_gives_aligned_inputs(session: cinter.InferenceSession, shape: tuple) -> None:
+    x = cinter.empty(shape)
+    x[...] = cube(*shape)
+    assert x.size == 0 or x.ctypes.data % 64 == 0
+    np.testing.assert_array_equal(session.run(None, {"x": x})[1], -cube(*shape), strict=True)
+
+
 def test_calls_keep_no_references(session: cinter.InferenceSession) -> None:
     x = cube(1, 2, 3)
     before = sys.getrefcount(x)
