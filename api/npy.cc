@@ -14,6 +14,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/mapped_file.h"
+#include "base/take_bytes.h"
 #include "graph/limits.h"
 #include "runtime/memory.h"
 
@@ -44,14 +45,6 @@ DType TypeOf(std::string_view code) {
     if (dtype != DType::kBFloat16 && CodeOf(dtype) == code) return dtype;
   }
   Fail("NumPy's type '", code, "' is not supported");
-}
-
-// Takes `count` bytes off the front of `rest`.
-std::string_view Take(std::string_view& rest, size_t count) {
-  if (rest.size() < count) Fail("the file is cut off");
-  const std::string_view taken = rest.substr(0, count);
-  rest.remove_prefix(count);
-  return taken;
 }
 
 // The text between `open` and `close` that is the value of `key` in a Python dictionary.
@@ -91,12 +84,10 @@ Header ParseDictionary(std::string text) {
 
 Header TakeHeader(std::string_view& rest) {
   if (!rest.starts_with(kMagic)) Fail("this is not a .npy file");
-  const int version = static_cast<unsigned char>(Take(rest, kMagic.size() + 2)[kMagic.size()]);
+  const int version = static_cast<unsigned char>(TakeBytes(rest, kMagic.size() + 2)[kMagic.size()]);
   if (version < 1 || version > 3) Fail("version ", version, " of .npy is not supported");
-  uint32_t length = 0;
-  const std::string_view length_bytes = Take(rest, version == 1 ? 2 : 4);
-  std::memcpy(&length, length_bytes.data(), length_bytes.size());
-  return ParseDictionary(std::string(Take(rest, length)));
+  const uint32_t length = version == 1 ? TakeNumber<uint16_t>(rest) : TakeNumber<uint32_t>(rest);
+  return ParseDictionary(std::string(TakeBytes(rest, length)));
 }
 
 // In Fortran order the first index varies fastest.
@@ -118,7 +109,7 @@ void CopyFromFortranOrder(const char* from, Tensor& tensor) {
 Tensor Parse(std::string_view rest) {
   const Header header = TakeHeader(rest);
   const std::string_view data =
-      Take(rest, graph::CountElements(header.shape) * SizeOf(header.dtype));
+      TakeBytes(rest, graph::CountElements(header.shape) * SizeOf(header.dtype));
   Tensor tensor(header.dtype, header.shape);
   auto* to = static_cast<char*>(tensor.mutable_data());
   if (header.fortran_order) {

@@ -2,9 +2,8 @@
 
 #include <absl/strings/str_join.h>
 
-#include <cstring>
-
 #include "base/error.h"
+#include "base/take_bytes.h"
 #include "graph/limits.h"
 #include "graph/onnx/wire.h"
 #include "graph/weight_data.h"
@@ -15,22 +14,8 @@ namespace {
 using onnx::ElementType;
 using onnx::TensorProto;
 
-std::string_view Take(std::string_view& rest, uint64_t count) {
-  if (count > rest.size()) Fail("the file is cut off");
-  const std::string_view taken = rest.substr(0, count);
-  rest.remove_prefix(count);
-  return taken;
-}
-
-template <class T>
-T Take(std::string_view& rest) {
-  T number = 0;
-  std::memcpy(&number, Take(rest, sizeof number).data(), sizeof number);
-  return number;
-}
-
 void TakeVersion(std::string_view& rest) {
-  if (Take<uint32_t>(rest) != 0) Fail("this is no record of a tensor");
+  if (TakeNumber<uint32_t>(rest) != 0) Fail("this is no record of a tensor");
 }
 
 // The codes are those of VarType.Type in Paddle's framework.proto.
@@ -50,17 +35,18 @@ std::string Describe(const TensorProto& tensor) {
 // A record is a version, the lengths of sequences, another version, a TensorDesc and the data.
 std::string_view TakeRecord(std::string_view& rest, const TensorProto& declared) {
   TakeVersion(rest);
-  for (auto levels = Take<uint64_t>(rest); levels > 0; --levels) Take(rest, Take<uint64_t>(rest));
+  for (auto levels = TakeNumber<uint64_t>(rest); levels > 0; --levels)
+    TakeBytes(rest, TakeNumber<uint64_t>(rest));
   TakeVersion(rest);
   TensorProto stored{.type = &TypeOf(0)};
-  for (onnx::Fields field(Take(rest, Take<uint32_t>(rest))); field.Next();) {
+  for (onnx::Fields field(TakeBytes(rest, TakeNumber<uint32_t>(rest))); field.Next();) {
     if (field.number() == 1) stored.type = &TypeOf(field.Int());
     if (field.number() == 2) field.AppendInts(stored.shape);
   }
   if (stored.type != declared.type || stored.shape != declared.shape) {
     Fail("the file has ", Describe(stored), ", but the program takes ", Describe(declared));
   }
-  return Take(rest, CountElements(stored.shape) * stored.type->bits / 8);
+  return TakeBytes(rest, CountElements(stored.shape) * stored.type->bits / 8);
 }
 
 }  // namespace

@@ -110,6 +110,7 @@ def windows(x, filters, _):
         functional.conv2d(x, filters, padding="SAME", stride=2, dilation=2, groups=2),
         functional.conv2d(last, filters, padding="VALID", groups=2, data_format="NHWC"),
         functional.conv2d_transpose(x, filters, stride=2, padding=1, output_padding=1, groups=2),
+        functional.conv2d_transpose(x, filters, stride=2, groups=4),
         functional.max_pool2d(x, 3, 2, 1, ceil_mode=True),
         functional.avg_pool2d(x, 2, 2, ceil_mode=True),
         functional.avg_pool2d(x, 3, 2, 1, ceil_mode=True, exclusive=False),
@@ -152,6 +153,27 @@ def arithmetic(x, _, gain):
         *x.topk(2, axis=1),
         paddle.einsum("bchw,bdhw->bcd", x, x),
         paddle.matmul(x, x, transpose_x=True),
+    ]
+
+
+def renamed(x, *_):
+    unary = ["ceil", "cos", "erf", "exp", "floor", "reciprocal", "sign", "sin", "square", "tanh"]
+    binary = ["greater_equal", "less_equal", "less_than", "logical_and", "logical_or", "minimum"]
+    zeros = x.floor()
+    return [
+        paddle.stack([getattr(x, name)() for name in unary]),
+        paddle.stack([getattr(zeros, name)(zeros.flip(1)).astype("float32") for name in binary]),
+        paddle.stack(
+            [x.log().isnan(), (1 / zeros).isinf(), zeros.logical_not(), ~(x > 0) | (x < -1)]
+        ),
+        paddle.pow(x.abs().sqrt(), 1.5)
+        + x[:, :1].expand_as(x).triu()
+        + x // 0.3
+        + paddle.assign(x),
+        (x > 2).any(2).astype("int64") + x.argmin(2) + x.numel(),
+        paddle.take_along_axis(x, x.argmax(1, keepdim=True), 1, broadcast=False),
+        paddle.gather_nd(x, paddle.to_tensor([[0, 3], [0, 1]])),
+        paddle.bmm(paddle.unstack(x, 1)[2], x[:, 0].transpose((0, 2, 1))),
     ]
 
 
@@ -202,7 +224,7 @@ CASES = {
             [None, 4, None, None],
             [(2, 4, 7, 10), (1, 4, 12, 9)],
         )
-        for function in (windows, resizes, arithmetic, moves)
+        for function in (windows, resizes, arithmetic, renamed, moves)
     },
 }
 

@@ -2,13 +2,13 @@ if(NOT CINTER_BUILD_FUZZERS)
   return()
 endif()
 
-add_library(cinter_fuzz_files OBJECT files.cc)
-target_link_libraries(cinter_fuzz_files PUBLIC cinter_base)
+add_library(cinter_fuzz_support OBJECT files.cc mutate.cc)
+target_link_libraries(cinter_fuzz_support PUBLIC cinter_base)
 
 # Makes the program `<parser>_fuzzer`, which links only the folders that it needs.
 function(cinter_fuzzer parser)
   add_executable(${parser}_fuzzer ${parser}_fuzzer.cc)
-  target_link_libraries(${parser}_fuzzer PRIVATE cinter_fuzz_files ${ARGN})
+  target_link_libraries(${parser}_fuzzer PRIVATE cinter_fuzz_support ${ARGN})
   target_link_options(${parser}_fuzzer PRIVATE -fsanitize=fuzzer)
 endfunction()
 

@@ -175,7 +175,12 @@ def main() -> int:
             (corpus / f"seed_{number}").write_bytes(seed)
 
     seconds = round(args.minutes * 60)
-    flags = [f"-max_len={MAX_BYTES}", "-timeout=900", f"-artifact_prefix={corpus}-"]
+    flags = [
+        f"-max_len={MAX_BYTES}",
+        "-timeout=900",
+        "-print_funcs=0",
+        f"-artifact_prefix={corpus}-",
+    ]
     with tempfile.TemporaryDirectory() as scratch:
         status = subprocess.call(
             [args.build / f"bin/{args.parser}_fuzzer", corpus, *flags],

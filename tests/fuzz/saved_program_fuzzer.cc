@@ -5,35 +5,46 @@
 
 #include <array>
 
+#include "base/error.h"
 #include "runtime/guards.h"
 #include "runtime/saved_program.h"
 #include "runtime/serialize.h"
 #include "tests/fuzz/files.h"
+#include "tests/fuzz/mutate.h"
 
 namespace cinter {
 namespace {
 
-// The file with its size and checksum made right, so that a change reaches the plan's reader.
-std::string Signed(std::string file) {
+// Changes the message that ends the file, and makes the header's size and checksum right again, so
+// that the change reaches the plan's reader. Now and then it changes any bytes instead.
+std::string MutatedProgram(std::string file, std::minstd_rand& random) try {
   constexpr size_t kLengthAt = 9;
   constexpr size_t kHeaderBytes = 64;
+  if (file.size() < kHeaderBytes || random() % 16 == 0) return fuzz::Mutated(file, random);
   auto header = runtime::Deserialize<std::array<uint64_t, 3>>(
       std::string_view(file).substr(kLengthAt + 1, file[kLengthAt]));
-  header[0] = file.size();
-  header[2] = XXH3_64bits(&file[kHeaderBytes], file.size() - kHeaderBytes);
+  auto& [file_bytes, contents_at, checksum] = header;
+  const size_t cut = std::clamp(contents_at, kHeaderBytes, file.size());
+  file = file.substr(0, cut) + fuzz::Mutated(file.substr(cut), random);
+  file_bytes = file.size();
+  checksum = XXH3_64bits(&file[kHeaderBytes], file.size() - kHeaderBytes);
   std::string message = runtime::Serialize(header).message;
   message.insert(message.begin(), static_cast<char>(message.size()));
   message.resize(kHeaderBytes - kLengthAt);
   return file.replace(kLengthAt, message.size(), message);
+} catch (const Error&) {
+  return fuzz::Mutated(file, random);
 }
 
 }  // namespace
 
-// An input whose header does not end in 0 is left as it is, which tries the checks on the header.
 void fuzz::Try(std::string_view input) {
-  const bool signs = input.size() > 64 && input[63] == 0;
-  const std::string path = WriteFile("program", signs ? Signed(std::string(input)) : input);
-  runtime::DescribeGuards(runtime::LoadProgram(path).plan.signature);
+  runtime::DescribeGuards(runtime::LoadProgram(WriteFile("program", input)).plan.signature);
 }
 
 }  // namespace cinter
+
+extern "C" size_t LLVMFuzzerCustomMutator(char* data, size_t size, size_t max_size, unsigned seed) {
+  std::minstd_rand random(seed);
+  return cinter::MutatedProgram({data, size}, random).copy(data, max_size);
+}
