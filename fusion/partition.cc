@@ -45,6 +45,8 @@ class Partitioner {
         if (writer != Dataflow::kNone && !is_member(writer) && place_of_[writer] > place)
           return false;
       }
+      // Its readers run after its present place, so only a later one can pass them.
+      if (place <= place_of_[p]) continue;
       for (const ir::Buffer& output : graph_.primitives[p].computation.outputs) {
         for (const int reader : flow_.ReadersOf(output)) {
           if (reader >= place_of_.size()) break;
