@@ -11,6 +11,7 @@
 #include "fusion/lower.h"
 #include "fusion/packed_weights.h"
 #include "fusion/refine_axes.h"
+#include "fusion/share_equals.h"
 #include "fusion/skip_padding.h"
 #include "fusion/split_depth.h"
 #include "fusion/split_records.h"
@@ -38,6 +39,7 @@ Compiled CompilePlan(const graph::Graph& graph, const fusion::Dataflow& flow,
 
 Compiled Compile(graph::Graph graph, const CompileOptions& options) {
   const bool is_gpu = options.target.is_gpu();
+  graph = fusion::ShareEquals(std::move(graph));
   if (!is_gpu) {
     graph = fusion::UseByteProducts(std::move(graph));
     graph = fusion::PackNarrowWeights(std::move(graph));

@@ -124,6 +124,22 @@ TEST_P(ExpandMathTest, TakesHalvesThroughFloat32AndLeavesFloat64) {
   }
 }
 
+TEST_P(ExpandMathTest, RemaindersAreExact) {
+  const std::vector<float> x = HardArguments();
+  for (const float divisor : {0.3F, -3.0F, 0x1p-140F, 0.0F, Limits::infinity()}) {
+    ir::Function function = Mapping("abs", "f32", kMaxLanes);
+    function.body = ir::RewriteExprs(function.body, [&](const ir::Expr& e) {
+      if (e.op() != ir::Op::kAbs) return e;
+      return ir::Make(ir::Op::kRem, {e.arg(0), ir::Float(DType::kFloat32, divisor)});
+    });
+    const Kernel kernel = CompileForCpu(optim::ExpandMath(function), target_);
+    if (!target_.RunsHere()) continue;
+    const std::vector<float> y = Map(kernel, x);
+    for (size_t i = 0; i < x.size(); ++i)
+      ASSERT_EQ(UlpError(y[i], std::fmod(x[i], divisor)), 0) << x[i] << " % " << divisor;
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(, ExpandMathTest, AllTargets());
 
 }  // namespace
