@@ -94,6 +94,10 @@ class LayoutChooser {
     Computation& computation = ComputationAt(p);
     if (!load) return;
     computation.reduce_axes = InOrderOf(load, computation.reduce_axes);
+    // An output that repeats its operand had better have that transposed.
+    if (IsPinned(p) && !computation.reducer &&
+        ir::PointsOf(computation) >= 2 * ir::Estimate(load->buffer.elements()))
+      return ArrangeActivation(p, load);
     std::vector<Sym> axes = InOrderOf(load, computation.axes);
     // A short axis along which the operand is only repeated would leave the vectors none.
     const auto is_repeat = [&](const Sym& axis) {
@@ -160,11 +164,11 @@ class LayoutChooser {
     computation.reduce_axes = InOrderOf(ActivationOf(p), computation.reduce_axes);
   }
 
-  // Lays out what only this contraction reads in the order in which it reads.
+  // Lays out what only this primitive reads in the order in which it reads.
   void ArrangeActivation(int p, const Expr& load) {
     const int writer = flow_.WriterOf(load->buffer);
     if (writer == Dataflow::kNone || IsPinned(writer) || load->buffer.rank() == 0 ||
-        flow_.ReadersOf(load->buffer).size() != 1) {
+        flow_.ReadersOf(load->buffer).size() != 1 || ComputationAt(p).axes.empty()) {
       return;
     }
     const std::vector<Sym> old_axes = ComputationAt(writer).axes;

@@ -65,6 +65,16 @@ class Refiner {
  private:
   Computation& ComputationAt(int p) { return graph_.primitives[p].computation; }
 
+  // Whether it is a map of a contraction that has been split further than it has.
+  bool IsEpilogue(const Computation& map) const {
+    return !map.reducer && std::ranges::any_of(ir::LoadsOf(map), [&](const Expr& load) {
+      const int writer = flow_.WriterOf(load->buffer);
+      return writer != Dataflow::kNone && IsContract(graph_.primitives[writer]) &&
+             load->buffer.elements() == map.output().elements() &&
+             load->buffer.rank() > map.axes.size();
+    });
+  }
+
   bool CanSplit(int p, const Sym& axis, const Sym& inner) {
     const Computation& computation = ComputationAt(p);
     const std::vector<Sym> axes = ir::AllAxesOf(computation);
@@ -77,6 +87,8 @@ class Refiner {
     if (refinement_ == Refinement::kReshapesAndChoices && IsContract(graph_.primitives[p]) &&
         position + 1 == computation.axes.size() && inner.upper() < kFewColumns)
       return false;
+    // An epilogue gains more from sharing its contraction's axes than a window loses by dividing.
+    if (IsEpilogue(computation)) return true;
     for (const ir::Buffer& output : computation.outputs) {
       for (const int reader : flow_.ReadersOf(output)) {
         for (const Expr& load : ir::LoadsOf(ComputationAt(reader))) {

@@ -29,6 +29,32 @@ bool IsWindow(const Expr& load, const ir::Computation& reduction) {
   });
 }
 
+// Drops the outer taps that fall on padding wherever the window is, as a widely dilated one's may.
+void TrimTaps(ir::Computation& reduction) {
+  constexpr int64_t kMaxTaps = 64;
+  for (Sym& tap : reduction.reduce_axes) {
+    if (!tap.extent().is_constant() || tap.extent().value() > kMaxTaps ||
+        !Uses(reduction.where, tap))
+      continue;
+    const auto misses = [&](int64_t k) {
+      const std::optional<ir::Scalar> lands =
+          AsConst(ir::Substitute(reduction.where, SymMap{{tap, k}}));
+      return lands && lands->AsInt() == 0;
+    };
+    int64_t begin = 0;
+    int64_t end = tap.extent().value();
+    while (end - begin > 1 && misses(begin)) ++begin;
+    while (end - begin > 1 && misses(end - 1)) --end;
+    if (end - begin == tap.extent()) continue;
+    const Sym kept = Sym::Index(tap.name(), end - begin);
+    ir::MapRoots(reduction, [&](const Expr& root) {
+      return ir::Substitute(root, SymMap{{tap, kept + begin}});
+    });
+    tap = kept;
+  }
+  if (Identical(reduction.where, ir::Bool(true))) reduction.where = {};
+}
+
 }  // namespace
 
 graph::Graph SkipPadding(graph::Graph graph) {
@@ -51,6 +77,7 @@ graph::Graph SkipPadding(graph::Graph graph) {
         continue;
       reduction.where = padded.arg(0);
       reduction.values[0] = ReplaceAll(reduction.values[0], load, padded.arg(1));
+      TrimTaps(reduction);
       break;
     }
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cinn_ir/access.h"
 #include "cinn_ir/visit.h"
 #include "optim/loops.h"
 
@@ -22,6 +23,19 @@ void Separate(const Expr& condition, const Sym& var, Expr& invariant, Expr& vary
   side = And(side, condition);
 }
 
+// What must hold for the guard to pass in any iteration, where that may well fail. A dilated
+// window's tap can miss all the rows of a tile.
+Expr NeededForAny(const Expr& guard, const Sym& var) {
+  std::vector<Sym> facts;
+  ir::AddFactsOf(guard, facts);
+  Expr needed = ir::Bool(true);
+  for (const Sym& fact : facts) {
+    const std::optional<Sym> most = UpperBound(fact, [&](const Sym& s) { return s == var; });
+    if (most && !ProveNonNegative(*most)) needed = And(needed, ir::Le(Sym(0), *most));
+  }
+  return needed;
+}
+
 Stmt Hoist(const Stmt& stmt) {
   const auto* loop = stmt.As<ir::For>();
   if (loop == nullptr || loop->kind == ir::LoopKind::kParallel ||
@@ -32,6 +46,8 @@ Stmt Hoist(const Stmt& stmt) {
   Expr invariant = ir::Bool(true);
   Expr varying = ir::Bool(true);
   Separate(guard->condition, loop->var, invariant, varying);
+  if (loop->kind == ir::LoopKind::kUnrolled)
+    invariant = And(invariant, NeededForAny(varying, loop->var));
   return AsConst(invariant) ? stmt
                             : Branch(invariant, WithBody(*loop, Branch(varying, guard->then)));
 }

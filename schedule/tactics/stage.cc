@@ -60,6 +60,14 @@ void ChooseMapAxes(Stage& stage, const Target& target) {
   if (last > 0 && !has_records) stage.transposed_axis = TransposedAxisOf(stage.computation, target);
 }
 
+// Whether a few results along the last axis read the same rows, as a convolution's filters do.
+bool SharesRows(const ir::Computation& sum) {
+  return !sum.axes.empty() && IsNarrow(sum.axes.back()) &&
+         std::ranges::any_of(ir::LoadsOf(sum), [&](const ir::Expr& load) {
+           return Uses(load, sum.reduce_axes.back()) && !Uses(load, sum.axes.back());
+         });
+}
+
 Stage::Kind KindOf(const Stage& stage, const Target& target) {
   const ir::Computation& computation = stage.computation;
   if (computation.reduce_axes.empty()) return Stage::Kind::kMap;
@@ -130,6 +138,8 @@ Stage StageOf(const Context& context, BlockRef block) {
   stage.kind = KindOf(stage, context.target);
   if (stage.kind != Stage::Kind::kRegisterTile) stage.contraction.reset();
   if (stage.kind == Stage::Kind::kMap) ChooseMapAxes(stage, context.target);
+  if (stage.kind == Stage::Kind::kRowReduce && SharesRows(computation))
+    stage.unrolled_axes = {static_cast<int>(computation.axes.size()) - 1};
   return stage;
 }
 

@@ -62,7 +62,8 @@ struct Stage {
   int vector_axis = -1;
   // Another axis, along which its largest operand is contiguous.
   std::optional<int> transposed_axis;
-  // Short axes to write out: one after the vector axis, and those that choose between formulas.
+  // Short axes to write out: one after the vector axis, and those that choose between formulas. A
+  // row reduction has its last axis here if a few results read the same rows.
   std::vector<int> unrolled_axes;
   // Of a map that reads a register tile's accumulators.
   bool reads_registers = false;

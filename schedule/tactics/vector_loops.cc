@@ -37,27 +37,46 @@ void Transpose(const Context& context, const Stage& stage, LoopRef rows, LoopRef
 int64_t AccumulatorsFor(const Context& context, const Stage& stage) {
   const int64_t bound = context.BoundOf(stage.reduce.back());
   const int64_t vectors = bound / context.target.lanes();
-  if (vectors < 2 * kAccumulators || HasLongFormula(stage)) return 1;
+  if (HasLongFormula(stage)) return 1;
+  // Many short rows into one result make one long chain.
+  if (vectors < 2 * kAccumulators) {
+    const bool is_long =
+        ir::PointsOf(stage.computation.reduce_axes) >= 4.0 * kAccumulators * context.target.lanes();
+    return is_long && vectors >= 2 && vectors % 2 == 0 ? 2 : 1;
+  }
   const bool is_simple = stage.computation.values.size() == 1 && bound < Sym::kInfinity;
   return is_simple && vectors >= 4 * kAccumulators ? kAccumulators : kAccumulators / 2;
 }
 
 // Cuts the stage's last loop into steps of several vectors, and returns the loop over the steps. A
-// reduction keeps a partial result for each lane of a step.
-LoopRef WalkRow(const Context& context, Stage& stage, int64_t vectors, int64_t width) {
+// reduction keeps a partial result for each lane of a step. The iterations of a `jammed` spatial
+// loop take each step together.
+LoopRef WalkRow(const Context& context, Stage& stage, int64_t vectors, int64_t width,
+                std::optional<LoopRef> jammed = {}) {
   IRSchedule& schedule = context.schedule;
   const std::vector<LoopRef> parts = schedule.Split(stage.Loops().back(), {-1, vectors, width});
 
+  if (jammed) {
+    std::vector<LoopRef> order = stage.reduce;
+    order.back() = parts[0];
+    order.push_back(*jammed);
+    schedule.Reorder(order);
+    schedule.Unroll(*jammed);
+  }
+  // The blocks that combine have a loop for the lanes, and around it those that were unrolled.
+  const auto combine_in_registers = [&](BlockRef block, int unrolled) {
+    const std::vector<LoopRef> loops = schedule.GetLoops(block);
+    for (int l = 0; l < unrolled; ++l) schedule.Unroll(loops[loops.size() - 2 - l]);
+    schedule.Vectorize(loops.back());
+  };
   if (!stage.reduce.empty()) {
     const BlockRef lanes = schedule.Rfactor(parts[2], -1);
     stage.inner_block = lanes;
     if (vectors > 1) {
       stage.inner_block = schedule.Rfactor(parts[1], -2);
-      const std::vector<LoopRef> loops = schedule.GetLoops(lanes);
-      schedule.Unroll(loops[loops.size() - 2]);
-      schedule.Vectorize(loops.back());
+      combine_in_registers(lanes, jammed ? 2 : 1);
     }
-    schedule.Vectorize(schedule.GetLoops(stage.block).back());
+    combine_in_registers(stage.block, jammed ? 1 : 0);
   }
   schedule.PartitionLoop(parts[0]);
   schedule.Unroll(parts[1]);
@@ -70,7 +89,7 @@ LoopRef WalkRow(const Context& context, Stage& stage, int64_t vectors, int64_t w
 bool CanJoin(const Context& context, std::span<const Stage> before, const Stage& stage) {
   const std::vector<Sym> axes = ir::AllAxesOf(stage.computation);
   const bool walks_rows = stage.kind == Stage::Kind::kRowReduce
-                              ? stage.reduce.size() == 1
+                              ? stage.reduce.size() == 1 && stage.unrolled_axes.empty()
                               : stage.kind == Stage::Kind::kMap && !stage.transposed_axis &&
                                     stage.unrolled_axes.empty() && !axes.empty() &&
                                     stage.spatial.back();
@@ -123,9 +142,11 @@ void VectorizeRowReduce(const Context& context, Stage& stage) {
   const int64_t width = WidthFor(context, stage, context.BoundOf(stage.reduce.back()));
   if (stage.reduce.size() == 1 && context.BoundOf(stage.reduce[0]) <= width) {
     context.schedule.Vectorize(stage.reduce[0]);
-  } else {
-    WalkRow(context, stage, AccumulatorsFor(context, stage), width);
+    return;
   }
+  const std::optional<LoopRef> jammed =
+      stage.unrolled_axes.empty() ? std::nullopt : stage.spatial.back();
+  WalkRow(context, stage, AccumulatorsFor(context, stage), width, jammed);
 }
 
 size_t VectorizeRowsTogether(const Context& context, std::span<Stage> stages) {

@@ -4,6 +4,7 @@
 #include "fusion/hoist_reciprocals.h"
 #include "fusion/inline_maps.h"
 #include "fusion/refine_axes.h"
+#include "fusion/share_equals.h"
 #include "fusion/skip_padding.h"
 #include "fusion/split_depth.h"
 #include "fusion/split_records.h"
@@ -168,6 +169,28 @@ TEST_F(RewriteTest, KeepsVectorsAlongTheRowsOfAnInputForAFewFilters) {
 TEST_F(RewriteTest, CutsADeepProductIntoChunks) {
   const auto y = m.Node("MatMul", {m.Fed({2, 4100}), m.Fed({4100, 3})});
   EXPECT_EQ(Outline(Apply(SplitDepth, y)), "[8, 2, 3]/[512] [2, 3]/[8] [2, 3]/[4] [2, 3]");
+}
+
+TEST_F(RewriteTest, DropsTapsThatNeverLandInTheImage) {
+  const auto y = m.Node("Conv", {m.Fed({1, 2, 4, 9}), m.Random({3, 2, 3, 3})},
+                        {{"pads", {5, 5, 5, 5}}, {"dilations", {5, 5}}});
+  EXPECT_THAT(Outline(Apply(SkipPadding, y)), testing::EndsWith("/[2, 1, 3]"));
+}
+
+TEST_F(RewriteTest, SharesWhatTwoOperatorsBothCompute) {
+  const auto x = m.Fed({3, "n"});
+  const auto y = m.Node("Mul", {m.Node("Softmax", {x}), m.Node("LogSoftmax", {x})});
+  const Graph after = Apply(ShareEquals, y);
+  EXPECT_EQ(std::ranges::count(after.primitives, graph::Primitive::Kind::kReduce,
+                               &graph::Primitive::kind),
+            2);
+}
+
+TEST_F(RewriteTest, KeepsMapsThatDifferInTheirIndicesAlone) {
+  const auto x = m.Fed({3, 3, 3});
+  const auto y = m.Node("Sub", {m.Node("Transpose", {x}, {{"perm", {1, 0, 2}}}),
+                                m.Node("Transpose", {x}, {{"perm", {0, 2, 1}}})});
+  EXPECT_EQ(Apply(ShareEquals, y).primitives.size(), 3);
 }
 
 TEST_F(RewriteTest, KeepsPaddingThatCounts) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cinn_ir/locality.h"
 #include "graph/known_values.h"
 #include "graph/onnx/operator.h"
 #include "graph/ops/reductions.h"
@@ -112,6 +113,10 @@ class Resizer {
     } else {
       std::erase_if(stretches, KeepsAxis);
     }
+    // Vectors along the last axis take gathers, so it is resized while the tensor is smallest.
+    if (!stretches.empty() &&
+        ir::Estimate(stretches.back().to) > ir::Estimate(stretches.back().from))
+      std::ranges::reverse(stretches);
     const bool mixes = filter_.kind != Filter::Kind::kNearest;
     Tensor x = mixes && c_[0].dtype() != DType::kFloat64 ? Cast(DType::kFloat32, c_[0]) : c_[0];
     for (const Stretch& s : stretches) {

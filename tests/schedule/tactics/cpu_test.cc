@@ -130,6 +130,7 @@ TEST_F(CpuTacticsTest, ARowReductionPacksWeightsThatLieAcrossItsRows) {
   MatMul(Input({n, 40}), Input({40, 3}, ir::Access::kConstant));
   EXPECT_EQ(Schedule({3}), "row reduce");
   EXPECT_THAT(text, HasSubstr("f32[3, 40]"));
+  EXPECT_THAT(text, testing::ContainsRegex("unroll for [^\n]*, 3\\)"));
 }
 
 TEST_F(CpuTacticsTest, OneLongRowIsSplitAcrossTheGrid) {
