@@ -52,6 +52,7 @@ Compiled Compile(graph::Graph graph, const CompileOptions& options) {
   graph = fusion::InlineMaps(std::move(graph),
                              is_gpu ? fusion::Padding::kInlined : fusion::Padding::kStored);
   graph = fusion::RefineAxes(std::move(graph), fusion::Refinement::kReshapes);
+  graph = fusion::ShareEquals(std::move(graph));  // Again, now that axes of extent 1 are gone.
   if (!is_gpu) graph = fusion::SplitRecords(std::move(graph));
   graph = fusion::ChooseLayouts(std::move(graph));
   if (!is_gpu) {

@@ -92,6 +92,17 @@ bool IsShared(std::span<const SharedAxis> shared, int member, int position) {
                              [&](const SharedAxis& axis) { return axis[member] == position; });
 }
 
+bool HasStaticTiles(std::span<const Computation* const> computations,
+                    std::span<const SharedAxis> shared) {
+  for (int m = 0; m < computations.size(); ++m) {
+    const std::vector<Sym> axes = AllAxesOf(*computations[m]);
+    for (int a = 0; a < axes.size(); ++a) {
+      if (!axes[a].extent().is_constant() && !IsShared(shared, m, a)) return false;
+    }
+  }
+  return true;
+}
+
 std::vector<Sym> AxesOfMember(std::span<const SharedAxis> shared, int member,
                               const Computation& computation) {
   std::vector<Sym> axes;

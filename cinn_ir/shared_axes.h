@@ -19,6 +19,10 @@ std::vector<SharedAxis> SharedAxesOf(std::span<const Computation* const> computa
 // Whether the shared axes include the axis at `position` of the computation `member`.
 bool IsShared(std::span<const SharedAxis> shared, int member, int position);
 
+// Whether each point of the shared axes has the same work in every call.
+bool HasStaticTiles(std::span<const Computation* const> computations,
+                    std::span<const SharedAxis> shared);
+
 // The shared axes as one member has them.
 std::vector<Sym> AxesOfMember(std::span<const SharedAxis> shared, int member,
                               const Computation& computation);

@@ -166,22 +166,12 @@ class Candidate {
     return {};
   }
 
-  // Whether each point of the shared axes has the same work in every call.
-  bool HasStaticTiles() const {
-    for (int m = 0; m < members_.size(); ++m) {
-      const std::vector<Sym> axes = ir::AllAxesOf(*members_[m]);
-      for (int a = 0; a < axes.size(); ++a) {
-        if (!axes[a].extent().is_constant() && !ir::IsShared(shared_, m, a)) return false;
-      }
-    }
-    return true;
-  }
-
   bool KeepsParallelism() const {
     const std::vector<Sym> axes = SharedAxes();
     // A size that varies may be 1 in a call, so it is not counted on.
     if (ir::PointsOf(axes, 1) >= kEnoughTiles) return true;
-    if (HasStaticTiles() && work_ / ir::PointsOf(axes) <= kSmallWork) return true;
+    if (ir::HasStaticTiles(members_, shared_) && work_ / ir::PointsOf(axes) <= kSmallWork)
+      return true;
     // Nothing is lost if a member that does a fair share of the work has no other axes anyway.
     const double fair_share = work_ / kEnoughTiles / static_cast<double>(members_.size());
     for (int m = 0; m < members_.size(); ++m) {

@@ -69,19 +69,18 @@ bool HasEnoughTiles(std::span<const Stage> stages) {
                         stage.kind != Stage::Kind::kRowReduce &&
                         stage.kind != Stage::Kind::kColumnReduce;
   const std::vector<Sym> axes = ir::AxesOfMember(shared, largest, stage.computation);
-  // A reduction over a size that varies may be of any length, which matters if it has no rows.
-  const bool has_rows = axes.size() > (stage.kind == Stage::Kind::kColumnReduce ? 1 : 0);
+  const bool has_columns = stage.kind != Stage::Kind::kRowReduce && !axes.empty() &&
+                           axes.back() == stage.computation.axes.back();
+  // A tile that holds a size that varies may be of any length. Where the rows vary too, they are
+  // taken to be many.
+  const std::span<const Sym> rows = std::span(axes).first(axes.size() - (has_columns ? 1 : 0));
   const bool may_be_long =
-      !has_rows &&
-      !(axes.empty() ? ir::IsStatic(stage.computation)
-                     : Product(ir::ExtentsOf(stage.computation.reduce_axes)).is_constant());
-  if (is_whole ||
-      (work / ir::PointsOf(axes) * ir::PointsOf(axes, kAssumedSize) <= kSmallWork && !may_be_long))
+      Product(ir::ExtentsOf(rows)).is_constant() && !ir::HasStaticTiles(computations, shared);
+  if (is_whole || (work / ir::PointsOf(axes) * ir::PointsOf(axes, 1) <= kSmallWork && !may_be_long))
     return true;
 
   double tiles = ir::PointsOf(axes, kAssumedSize);
-  if (stage.kind != Stage::Kind::kRowReduce && !axes.empty() &&
-      axes.back() == stage.computation.axes.back()) {
+  if (has_columns) {
     tiles /= std::min(ir::PointsOf(std::span(axes).last(1), kAssumedSize),
                       work > kCachedWork || may_be_long ? kStreamedRun : kCachedRun);
   }

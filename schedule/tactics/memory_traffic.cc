@@ -24,8 +24,9 @@ std::optional<int64_t> BytesWorthStreaming(const Context& context, const Stage& 
     return std::nullopt;
   // Whole cache lines must be written at once.
   const Sym line = result.shape().back() * SizeOf(result.dtype());
-  if (line.upper() < 4 * kCacheLine || SizeOf(result.dtype()) < 4 || stage.transposed_axis ||
-      !stage.unrolled_axes.empty())
+  const bool straddles = result.rank() > 1 && Mod(line, kCacheLine).lower() > 0;
+  if (straddles || line.upper() < 4 * kCacheLine || SizeOf(result.dtype()) < 4 ||
+      stage.transposed_axis || !stage.unrolled_axes.empty())
     return std::nullopt;
   // The kernel's traffic, as a multiple of the result. Of a table, it reads only a part.
   constexpr double kMostTraffic = 8;

@@ -97,13 +97,13 @@ def test_scaled_softmax_of_huge_logits(shape, tmp_path):
 def test_huge_output_that_is_read_again_is_streamed(tmp_path):
     model = onnx.parser.parse_model("""
         <ir_version: 9, opset_import: ["" : 18]>
-        residual (float[1030, 4099] x) => (float[1030, 4099] h, float[1030, 4099] y) {
+        residual (float[1030, 4112] x) => (float[1030, 4112] h, float[1030, 4112] y) {
             h = Tanh(x)
             y = Softmax(h)
         }""")
     path = tmp_path / "model.onnx"
     onnx.save(model, path)
-    feeds = {"x": np.random.default_rng(0).standard_normal((1030, 4099), np.float32)}
+    feeds = {"x": np.random.default_rng(0).standard_normal((1030, 4112), np.float32)}
     cinter("run", path, *save_feeds(tmp_path, feeds), f"--output-dir={tmp_path}")
     assert_matches_onnx_runtime(path, feeds, tmp_path)
     assert "1 group" in cinter("explain", path, f"--dump-dir={tmp_path}")
