@@ -22,6 +22,37 @@
 namespace cinter {
 namespace {
 
+graph::Graph RewriteForCpu(graph::Graph graph, const Target& target) {
+  graph = fusion::ShareEquals(std::move(graph));
+  // These find contractions and windows as their operators define them.
+  graph = fusion::UseByteProducts(std::move(graph));
+  graph = fusion::PackNarrowWeights(std::move(graph));
+  graph = fusion::UseWinograd(std::move(graph), target);
+  graph = fusion::SplitDepth(std::move(graph));
+  graph = fusion::SkipPadding(std::move(graph));
+  graph = fusion::WidenOperands(std::move(graph));
+
+  graph = fusion::HoistReciprocals(std::move(graph));
+  graph = fusion::InlineMaps(std::move(graph), fusion::Padding::kStored);
+  graph = fusion::RefineAxes(std::move(graph), fusion::Refinement::kReshapes);
+  graph = fusion::ShareEquals(std::move(graph));  // Again, now that axes of extent 1 are gone.
+  graph = fusion::SplitRecords(std::move(graph));
+  graph = fusion::ChooseLayouts(std::move(graph));
+
+  // These need to know which axis the vectors run along.
+  graph = fusion::SkipZeroWeights(std::move(graph));
+  graph = fusion::WidenRows(std::move(graph), target);
+  return fusion::CopyOutHugeOutputs(std::move(graph));
+}
+
+graph::Graph RewriteForGpu(graph::Graph graph) {
+  graph = fusion::ShareEquals(std::move(graph));
+  graph = fusion::HoistReciprocals(std::move(graph));
+  graph = fusion::InlineMaps(std::move(graph), fusion::Padding::kInlined);
+  graph = fusion::RefineAxes(std::move(graph), fusion::Refinement::kReshapes);
+  return fusion::ChooseLayouts(std::move(graph));
+}
+
 Compiled CompilePlan(const graph::Graph& graph, const fusion::Dataflow& flow,
                      const std::vector<fusion::Group>& groups, const CompileOptions& options) {
   std::vector<fusion::LoweredGroup> lowered;
@@ -38,28 +69,8 @@ Compiled CompilePlan(const graph::Graph& graph, const fusion::Dataflow& flow,
 }  // namespace
 
 Compiled Compile(graph::Graph graph, const CompileOptions& options) {
-  const bool is_gpu = options.target.is_gpu();
-  graph = fusion::ShareEquals(std::move(graph));
-  if (!is_gpu) {
-    graph = fusion::UseByteProducts(std::move(graph));
-    graph = fusion::PackNarrowWeights(std::move(graph));
-    graph = fusion::UseWinograd(std::move(graph), options.target);
-    graph = fusion::SplitDepth(std::move(graph));
-    graph = fusion::SkipPadding(std::move(graph));
-    graph = fusion::WidenOperands(std::move(graph));
-  }
-  graph = fusion::HoistReciprocals(std::move(graph));
-  graph = fusion::InlineMaps(std::move(graph),
-                             is_gpu ? fusion::Padding::kInlined : fusion::Padding::kStored);
-  graph = fusion::RefineAxes(std::move(graph), fusion::Refinement::kReshapes);
-  graph = fusion::ShareEquals(std::move(graph));  // Again, now that axes of extent 1 are gone.
-  if (!is_gpu) graph = fusion::SplitRecords(std::move(graph));
-  graph = fusion::ChooseLayouts(std::move(graph));
-  if (!is_gpu) {
-    graph = fusion::SkipZeroWeights(std::move(graph));
-    graph = fusion::WidenRows(std::move(graph), options.target);
-    graph = fusion::CopyOutHugeOutputs(std::move(graph));
-  }
+  graph = options.target.is_gpu() ? RewriteForGpu(std::move(graph))
+                                  : RewriteForCpu(std::move(graph), options.target);
   const fusion::Dataflow flow(graph);
   const std::vector<fusion::Group> groups = fusion::Partition(graph, flow, options.target);
   return CompilePlan(graph, flow, groups, options);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cinn_ir/approximate.h"
 #include "cinn_ir/lookup.h"
 #include "cinn_ir/substitute.h"
 #include "cinn_ir/visit.h"
@@ -16,19 +17,10 @@ bool AnyUses(std::span<const Expr> loads, const Sym& axis) {
 }  // namespace
 
 double Estimate(const Sym& e, int64_t size) {
-  const auto value_of = [size](const SymAtom& symbol) {
-    return symbol.kind == SymAtom::Kind::kIndex ? 0 : std::max(size, symbol.lower);
-  };
-  // Products are taken in floating point, where many symbols cannot overflow.
-  auto sum = static_cast<double>(e.offset());
-  for (const SymTerm& term : e.terms()) {
-    auto product = static_cast<double>(term.coefficient);
-    for (const auto& factor : term.factors) {
-      product *= static_cast<double>(cinter::Evaluate(Sym::Of(factor), value_of));
-    }
-    sum += product;
-  }
-  return sum;
+  return Approximate(e, [size](const SymAtom& symbol) {
+    return static_cast<double>(symbol.kind == SymAtom::Kind::kIndex ? 0
+                                                                    : std::max(size, symbol.lower));
+  });
 }
 
 double PointsOf(std::span<const Sym> axes, int64_t size) {

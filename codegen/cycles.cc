@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "cinn_ir/locality.h"
 #include "cinn_ir/visit.h"
 
 namespace cinter::codegen {
@@ -34,20 +35,6 @@ struct Cost {
   }
 };
 
-// Orders symbolic amounts well enough to pick the dearer side of a branch.
-double TypicalValue(const Sym& amount) {
-  constexpr double kTypicalSize = 64;
-  auto total = static_cast<double>(amount.offset());
-  for (const SymTerm& term : amount.terms()) {
-    auto product = static_cast<double>(term.coefficient);
-    for (const auto& factor : term.factors) {
-      product *= std::min(kTypicalSize, static_cast<double>(factor->upper));
-    }
-    total += product;
-  }
-  return total;
-}
-
 class Estimator {
  public:
   Estimator(const ir::Function& function, const Target& target)
@@ -62,7 +49,7 @@ class Estimator {
     } else if (const auto* branch = stmt.As<ir::If>()) {
       const Cost then = CostOf(branch->then);
       const Cost otherwise = CostOf(branch->otherwise);
-      cost.Add(TypicalValue(then.slots) >= TypicalValue(otherwise.slots) ? then : otherwise);
+      cost.Add(ir::Estimate(then.slots) >= ir::Estimate(otherwise.slots) ? then : otherwise);
     } else {
       const Sym trips = TripsOf(stmt);
       ir::ForEachChild(stmt, [&](const ir::Stmt& child) { cost.Add(CostOf(child), trips); });

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cinn_ir/annotations.h"
+#include "cinn_ir/approximate.h"
 #include "cinn_ir/visit.h"
 #include "optim/loops.h"
 #include "optim/resolve.h"
@@ -23,23 +24,10 @@ constexpr int kMaxForks = 16;
 // The value of `e` in the middle of every loop, when sizes are large.
 double Typical(const Sym& e) {
   constexpr double kLargeSize = 1 << 24;
-  const auto typical_atom = [](const SymAtom& atom) {
-    if (atom.kind == SymAtom::Kind::kSize) return kLargeSize;
-    const double a = Typical(atom.a);
-    if (atom.kind == SymAtom::Kind::kIndex) return std::floor((a - 1) / 2);
-    const double b = Typical(atom.b);
-    if (atom.kind == SymAtom::Kind::kMin) return std::min(a, b);
-    if (atom.kind == SymAtom::Kind::kMax) return std::max(a, b);
-    const double quotient = b == 0 ? 0 : std::floor(a / b);
-    return atom.kind == SymAtom::Kind::kFloorDiv ? quotient : a - quotient * b;
-  };
-  auto sum = static_cast<double>(e.offset());
-  for (const SymTerm& term : e.terms()) {
-    auto product = static_cast<double>(term.coefficient);
-    for (const auto& atom : term.factors) product *= typical_atom(*atom);
-    sum += product;
-  }
-  return sum;
+  return ir::Approximate(e, [](const SymAtom& symbol) {
+    return symbol.kind == SymAtom::Kind::kSize ? kLargeSize
+                                               : std::floor((Typical(symbol.a) - 1) / 2);
+  });
 }
 
 // The iterations from `at` on, or those before it.

@@ -99,7 +99,7 @@ std::vector<Stretch> NextStretchesOf(const Context& context, std::span<const Sta
   return stretches;
 }
 
-// Spreads the requests evenly over the loops around the block.
+// Spreads the requests evenly over the carrier's loops.
 void Spread(const Context& context, const Stretch& stretch, const Stage& carrier,
             std::span<const LoopRef> tasks) {
   IRSchedule& schedule = context.schedule;
@@ -113,7 +113,7 @@ void Spread(const Context& context, const Stretch& stretch, const Stage& carrier
   const auto share = [&] { return CeilDiv(stretch.length, Max(steps * line, 1)); };
   for (; next != loops.end(); ++next) {
     const ir::For& loop = schedule.Get(*next);
-    // The loop of a register tile's multiplications has no slot to spare.
+    // The loop of a register tile's multiplications has few slots to spare.
     const bool is_tight = carrier.contraction && *next == carrier.reduce.back();
     if (loop.kind != ir::LoopKind::kSerial ||
         (next > inside_task &&

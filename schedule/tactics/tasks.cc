@@ -7,6 +7,7 @@ namespace {
 
 // The elements of one stage in a tile, so that a few stages' worth fit the L1 cache.
 constexpr double kTileElements = 2048;
+// The elements in a row from which the processor fetches it as a stream.
 constexpr double kLongRun = 256;
 // Static work is cut into at least this many tasks, where that costs little.
 constexpr double kWantedTasks = 16;

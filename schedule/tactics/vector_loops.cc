@@ -9,6 +9,7 @@ namespace {
 constexpr int64_t kAccumulators = 4;
 // More stages in one loop would run out of registers.
 constexpr size_t kMaxTogether = 4;
+// From this many rows on, the wait for each addition outweighs combining more partial results.
 constexpr int64_t kLongColumn = 64;
 constexpr int kLongFormula = 10;
 // Past this, several copies would take long to compile, and outgrow the instruction cache.
@@ -33,7 +34,7 @@ void Transpose(const Context& context, const Stage& stage, LoopRef rows, LoopRef
   if (context.BoundOf(row[1]) < context.target.lanes() / 2) schedule.PartitionLoop(column[0]);
 }
 
-// The rows of a tile overlap in the processor, so short ones need only one.
+// The rows of a tile overlap in the processor, so a short one needs only one.
 int64_t AccumulatorsFor(const Context& context, const Stage& stage) {
   const int64_t bound = context.BoundOf(stage.reduce.back());
   const int64_t vectors = bound / context.target.lanes();
@@ -55,7 +56,6 @@ LoopRef WalkRow(const Context& context, Stage& stage, int64_t vectors, int64_t w
                 std::optional<LoopRef> jammed = {}) {
   IRSchedule& schedule = context.schedule;
   const std::vector<LoopRef> parts = schedule.Split(stage.Loops().back(), {-1, vectors, width});
-
   if (jammed) {
     std::vector<LoopRef> order = stage.reduce;
     order.back() = parts[0];
