@@ -32,11 +32,7 @@ std::string SafeForFileName(const std::string& name) {
 // Writes KERNEL.STAGE.cinn files, and a GPU's KERNEL.cu and KERNEL.log.
 class DumpFolder {
  public:
-  explicit DumpFolder(const std::string& path) : path_(path) {
-    std::error_code error;
-    std::filesystem::create_directories(path_, error);
-    if (error) Fail("cannot make the folder ", path, ": ", error.message());
-  }
+  explicit DumpFolder(const std::string& path) : path_(path) { MakeFolder(path); }
 
   void Write(const std::string& kernel, const std::string& stage, const std::string& text) {
     const std::string ending =

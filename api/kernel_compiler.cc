@@ -29,9 +29,10 @@ class Dumper {
   explicit Dumper(const CompileOptions& options) : options_(options) {}
 
   void operator()(std::string_view stage, const ir::Function& function) {
-    if (options_.dump)
+    if (options_.dump) {
       options_.dump(function.name, Str(count_ < 10 ? "0" : "", count_, "_", stage),
                     ToString(function));
+    }
     ++count_;
   }
 
@@ -104,8 +105,9 @@ void ForEachInParallel(size_t count, int threads, const std::function<void(size_
     for (size_t i = next++; i < count; i = next++) work(i);
   };
   std::vector<std::future<void>> helpers;
-  for (size_t t = 1; t < std::min<size_t>(threads, count); ++t)
+  for (size_t t = 1; t < std::min<size_t>(threads, count); ++t) {
     helpers.push_back(std::async(std::launch::async, drain));
+  }
   drain();
   for (std::future<void>& helper : helpers) helper.get();
 }

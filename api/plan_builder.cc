@@ -57,8 +57,9 @@ void PlanBuilder::Prepare(const GroupKernels::Part& part, runtime::Plan::Step st
   for (const ir::Param& param : part.params) {
     if (param.access == ir::Access::kOut) {
       const auto [entry, is_new] = prepared_.try_emplace(Digest(Str(step.values.size(), ":", key)));
-      if (is_new)
+      if (is_new) {
         entry->second = AddValue({Value::Kind::kPrepared, 0, param.buffer.bytes(), entry->first});
+      }
       values[param.buffer] = entry->second;
       is_needed = is_new;
     }
@@ -80,8 +81,9 @@ GroupReport PlanBuilder::ReportOf(const fusion::Group& group, const GroupKernels
   for (const auto& [buffer, verdict] : group.boundaries) {
     const int producer = group_of_[flow_.WriterOf(buffer)];
     std::string reason = Str("with ", compiled_.groups[producer].name, ": ", verdict.detail);
-    if (std::ranges::count(report.reasons, reason) == 0)
+    if (std::ranges::count(report.reasons, reason) == 0) {
       report.reasons.push_back(std::move(reason));
+    }
   }
   report.at_load = flow_.IsConstant(graph_.primitives[group.members.front()].computation.output());
   return report;
@@ -95,16 +97,18 @@ void PlanBuilder::Add(const fusion::Group& group, const fusion::LoweredGroup& lo
   Values values;
   for (size_t p = 0; p < kernels.params.size(); ++p) {
     const ir::Buffer& argument = lowered.arguments[p];
-    if (!report.at_load && !values_.contains(argument))
+    if (!report.at_load && !values_.contains(argument)) {
       values_[argument] = AddValue({Value::Kind::kIntermediate, 0, argument.bytes()});
+    }
     if (values_.contains(argument)) values[kernels.params[p].buffer] = values_.at(argument);
   }
   runtime::Plan::Step step{.name = report.name, .nodes = report.nodes};
   for (const GroupKernels::Part& part : kernels.at_load) Prepare(part, step, values);
   if (report.at_load) {
     Prepare(kernels.main, step, values);
-    for (size_t p = 0; p < kernels.params.size(); ++p)
+    for (size_t p = 0; p < kernels.params.size(); ++p) {
       values_[lowered.arguments[p]] = values.at(kernels.params[p].buffer);
+    }
     return;
   }
   step.kernel = KernelOf(kernels.main);

@@ -23,8 +23,7 @@ constexpr double kInfinite = std::numeric_limits<double>::infinity();
 
 double DefaultTolerance(const graph::Graph& graph) {
   const bool has_halves = std::ranges::any_of(graph.primitives, [](const graph::Primitive& p) {
-    const DType dtype = p.computation.output().dtype();
-    return IsFloat(dtype) && SizeOf(dtype) == 2;
+    return IsHalf(p.computation.output().dtype());
   });
   return has_halves ? 0.05 : 1e-4;
 }
@@ -175,8 +174,9 @@ class Verifier {
 
 Verification Verify(const std::string& model_path, const Inputs& inputs,
                     const SessionOptions& options, std::optional<double> tolerance) {
-  if (tolerance && !(*tolerance >= 0))
+  if (tolerance && !(*tolerance >= 0)) {
     Fail("the tolerance is ", *tolerance, ", but must be 0 or more");
+  }
   OpenModel model(model_path, options);
   return Verifier(model, inputs, tolerance).Verify();
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cerrno>
+#include <filesystem>
 #include <fstream>
 #include <initializer_list>
 #include <string>
@@ -10,6 +11,13 @@
 #include "base/error.h"
 
 namespace cinter {
+
+// Makes its parents too. Throws Error, naming the path.
+inline void MakeFolder(const std::string& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (error) Fail("cannot make the folder ", path, ": ", error.message());
+}
 
 // Replaces the file's contents by the parts. Throws Error, naming the path.
 inline void WriteFile(const std::string& path, std::initializer_list<std::string_view> parts) {

@@ -141,8 +141,9 @@ class Loader {
       });
       if (!needed) continue;
       needed_steps_.push_back(step);
-      for (const int value : values)
+      for (const int value : values) {
         slots_[value].last_use = std::max(slots_[value].last_use, step);
+      }
     }
     std::ranges::reverse(needed_steps_);
   }

@@ -74,7 +74,7 @@ class InferenceSession:
         providers: Sequence[Provider] | None = None,
         provider_options: Sequence[Mapping[str, Any]] | None = None,
     ) -> None:
-        """Opens an ONNX model, or a program saved by `cinter compile`."""
+        """Opens an ONNX or Paddle model, or a program saved by `cinter compile`."""
         self._model = (
             path_or_bytes if isinstance(path_or_bytes, bytes) else Path(path_or_bytes).absolute()
         )

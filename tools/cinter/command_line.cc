@@ -104,7 +104,7 @@ Invocation Parse(const Command& command, std::span<const std::string> words) {
 
 std::string Help(std::span<const Command> commands) {
   std::string text =
-      "cinter compiles an ONNX model into fused kernels and runs it.\n\n"
+      "cinter compiles an ONNX or Paddle model into fused kernels and runs it.\n\n"
       "Usage: cinter COMMAND MODEL [NAME=FILE...] [FLAGS]\n\nCommands:\n";
   for (const Command& command : commands) {
     text += absl::StrFormat("  %-9s%s\n", Str(command.name), Str(command.summary));

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "absl/strings/str_format.h"
+#include "api/write_file.h"
 #include "base/error.h"
 #include "cinn_ir/scalar.h"
 #include "tools/cinter/commands.h"
@@ -37,9 +38,7 @@ std::string FirstValues(const Tensor& tensor) {
 
 void Save(const Session& session, const std::vector<Tensor>& outputs) {
   const std::filesystem::path folder = FLAGS_output_dir;
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error) Fail("cannot make the folder ", FLAGS_output_dir, ": ", error.message());
+  MakeFolder(folder);
   for (size_t i = 0; i < outputs.size(); ++i) {
     SaveTensor(folder / Str("output_", i, ".", FLAGS_output_format), outputs[i],
                session.outputs()[i].name, session.outputs()[i].encoding);

@@ -87,8 +87,8 @@ struct ProgramStats {
 // Session is as usable as before.
 class Session {
  public:
-  // Opens an ONNX file, or a program saved by CompileToFile. Throws Error for a bad file or option,
-  // or with a list of all that the model needs and cinter lacks.
+  // Opens an ONNX or Paddle model, or a program saved by CompileToFile. Throws Error for a bad file
+  // or option, or with a list of all that the model needs and cinter lacks.
   explicit Session(const std::string& model_path, const SessionOptions& options = {});
   ~Session();
 
