@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "python/without_gil.h"
 
 namespace cinter::python {
 namespace {
@@ -94,7 +95,7 @@ Tensor TensorOf(const Array& array, DType dtype) {
   size_t run_bytes = array.itemsize();
   for (const int64_t size : std::span(shape).subspan(dense_axis)) run_bytes *= size;
   Tensor dense(dtype, std::move(shape));
-  const nb::gil_scoped_release release;
+  const WithoutGil release;
   Gather(array, 0, dense_axis, run_bytes, static_cast<const std::byte*>(array.data()),
          static_cast<std::byte*>(dense.mutable_data()));
   return dense;

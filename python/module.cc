@@ -14,6 +14,7 @@
 #include "cinter/session.h"
 #include "python/arrays.h"
 #include "python/stop_check.h"
+#include "python/without_gil.h"
 
 namespace cinter::python {
 namespace {
@@ -126,7 +127,7 @@ void DefineSession(nb::module_& module) {
   nb::class_<PythonSession>(module, "Session")
       .def(nb::init<const std::string&, const std::string&, int, const std::string&>(),
            nb::arg("path"), nb::arg("device"), nb::arg("threads"), nb::arg("arch"),
-           nb::call_guard<nb::gil_scoped_release>())
+           nb::call_guard<WithoutGil>())
       .def("run", &PythonSession::Run, nb::arg("output_names").none(), nb::arg("input_feed"),
            nb::arg("stop").none())
       .def("prepare", &PythonSession::Prepare, nb::arg("input_feed"))

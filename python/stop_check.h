@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "cinter/session.h"
+#include "python/without_gil.h"
 
 namespace cinter::python {
 
@@ -25,7 +26,7 @@ class StopCheck {
   template <class Call>
   void Around(const Call& call) {
     try {
-      const nanobind::gil_scoped_release release;
+      const WithoutGil release;
       call(RunOptions{.should_stop = [this] { return ShouldStop(); }});
     } catch (const Cancelled&) {
       if (PyErr_Occurred() != nullptr) throw nanobind::python_error();

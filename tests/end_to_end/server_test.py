@@ -134,6 +134,23 @@ def test_threads_follow_affinity_are_shared_sleep_and_survive_fork() -> None:
     in_new_process(check_threads)
 
 
+def leave_calls_in_flight() -> None:
+    session = cinter.InferenceSession(CLASSIFIER)
+    session.prepare(LARGE_FEED)
+
+    def serve() -> None:
+        while True:
+            session.run(None, LARGE_FEED)
+
+    for _ in range(3):
+        threading.Thread(target=serve, daemon=True).start()
+    time.sleep(0.05)
+
+
+def test_process_exits_cleanly_while_daemon_threads_call() -> None:
+    in_new_process(leave_calls_in_flight)
+
+
 def footprint() -> np.ndarray:
     """The resident KiB once malloc has returned what is free, the mappings and the open files."""
     ctypes.CDLL(None).malloc_trim(0)
