@@ -226,6 +226,8 @@ CINTER_EXPORT int cuInit(unsigned flags) {
   is_initialized = true;
   return flags == 0 ? 0 : kInvalidValue;
 }
+// NVRTC calls this, without checking that it exists, in whatever driver it finds.
+CINTER_EXPORT int cuGetExportTable(const void**, const void*) { return kInvalidValue; }
 CINTER_EXPORT int hipInit(unsigned flags) { return cuInit(flags); }
 CINTER_EXPORT int cuGetErrorString(int, const char** text) { return Describe(text); }
 CINTER_EXPORT int hipDrvGetErrorString(int, const char** text) { return Describe(text); }

@@ -88,7 +88,9 @@ def test_shared_cases(device: str) -> None:
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90", "gfx942"])
 @pytest.mark.parametrize("name", ["greedy_token", "half_product"])
 def test_vendor_compiler_takes_the_source(name: str, arch: str, tmp_path: Path) -> None:
-    words = [BIN / "cinter", "explain", *save(*MODELS[name].build(), tmp_path)]
+    # NVRTC uses any driver that it finds, so the emulator's must not upset it.
+    program = "cinter-emulated" if arch == "sm_80" else "cinter"
+    words = [BIN / program, "explain", *save(*MODELS[name].build(), tmp_path)]
     flags = [f"--arch={arch}", f"--dump-dir={tmp_path}"]
     done = subprocess.run([*map(str, words), *flags], capture_output=True, text=True, check=False)
     if "compiling for this GPU needs" in done.stderr:
