@@ -17,7 +17,7 @@ namespace {
 
 // How often an idle worker polls, at about 20 ns each, before it offers its processor to others. It
 // can afford to lose its turn, since nothing waits for it.
-constexpr int kWorkerPolls = 512;
+constexpr int kWorkerPolls = 4096;
 // How often the caller polls between two looks at whether the worker that it waits for is running.
 constexpr int kCallerPolls = 1024;
 // How long a free worker stays awake for the next run.
