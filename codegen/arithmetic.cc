@@ -38,6 +38,13 @@ Value* MultiplyPairs(Builder& b, Value* x, Value* y) {
                      b.Pick(products, nullptr, llvm::createStrideMask(1, 2, lanes)));
 }
 
+bool HasSevenBitBytes(Value* words) {
+  using llvm::PatternMatch::m_And, llvm::PatternMatch::m_APInt, llvm::PatternMatch::m_Value;
+  const llvm::APInt* mask = nullptr;
+  return llvm::PatternMatch::match(words, m_And(m_Value(), m_APInt(mask))) &&
+         (mask->getZExtValue() & 0x80808080) == 0;
+}
+
 Value* Dot4(Builder& b, Value* x, Value* y, Value* sum) {
   const int lanes = b.LanesOf(x);
   if (b.target().has_byte_products && lanes == b.target().lanes()) {
@@ -45,7 +52,15 @@ Value* Dot4(Builder& b, Value* x, Value* y, Value* sum) {
     return b.CreateIntrinsic(llvm::Intrinsic::x86_avx512_vpdpbusd_512,
                              {sum, b.CreateBitCast(x, bytes), b.CreateBitCast(y, bytes)});
   }
-  // x86's product of bytes saturates, so the even and the odd bytes are widened first.
+  // x86's product of bytes saturates unless they have 7 bits. Else the even and the odd ones are
+  // widened first.
+  if (b.Is(Target::Isa::kAvx2) && lanes == b.target().lanes() && HasSevenBitBytes(x)) {
+    llvm::Type* bytes = b.TypeOf(DType::kUInt8, lanes * 4);
+    Value* pairs = b.CreateIntrinsic(llvm::Intrinsic::x86_avx2_pmadd_ub_sw,
+                                     {b.CreateBitCast(x, bytes), b.CreateBitCast(y, bytes)});
+    return b.CreateAdd(
+        sum, b.CreateIntrinsic(llvm::Intrinsic::x86_avx2_pmadd_wd, {pairs, b.IntLike(pairs, 1)}));
+  }
   x = b.CreateBitCast(x, b.TypeOf(DType::kInt16, lanes * 2));
   y = b.CreateBitCast(y, x->getType());
   Value* even = MultiplyPairs(b, b.CreateAnd(x, 0xFF), b.CreateAShr(b.CreateShl(y, 8), 8));
