@@ -10,6 +10,7 @@
 #include "fusion/inline_maps.h"
 #include "fusion/lower.h"
 #include "fusion/packed_weights.h"
+#include "fusion/pool_bytes.h"
 #include "fusion/refine_axes.h"
 #include "fusion/share_equals.h"
 #include "fusion/skip_padding.h"
@@ -30,6 +31,7 @@ graph::Graph RewriteForCpu(graph::Graph graph, const Target& target) {
   graph = fusion::UseWinograd(std::move(graph), target);
   graph = fusion::SplitDepth(std::move(graph));
   graph = fusion::SkipPadding(std::move(graph));
+  graph = fusion::PoolBytes(std::move(graph));
   graph = fusion::WidenOperands(std::move(graph));
 
   graph = fusion::HoistReciprocals(std::move(graph));

@@ -17,16 +17,17 @@ bool IsFormula(const Primitive& primitive) {
 
 }  // namespace
 
-graph::Graph Splicer::Run(graph::Graph graph, Rewrite rewrite) {
+graph::Graph Splicer::Run(graph::Graph graph, Rewrite rewrite, Primitive::Kind kind) {
   Splicer splicer(graph);
   for (const Primitive& primitive : graph.primitives) {
-    const ir::Computation& sum = primitive.computation;
+    const ir::Computation& computation = primitive.computation;
     splicer.source_ = &primitive;
-    const bool is_product =
-        IsContract(primitive) && sum.init.empty() && sum.values[0].op() == ir::Op::kMul;
-    if (!is_product || !rewrite(splicer, sum)) splicer.primitives_.push_back(primitive);
-    if (IsFormula(primitive) && ir::IsStatic(sum) && splicer.ReadsOnlyWeights(sum.values[0]))
-      splicer.from_weights_.insert(sum.output());
+    const bool is_wanted = primitive.kind == kind && computation.init.empty() &&
+                           (!IsContract(primitive) || computation.values[0].op() == ir::Op::kMul);
+    if (!is_wanted || !rewrite(splicer, computation)) splicer.primitives_.push_back(primitive);
+    if (IsFormula(primitive) && ir::IsStatic(computation) &&
+        splicer.ReadsOnlyWeights(computation.values[0]))
+      splicer.from_weights_.insert(computation.output());
   }
   graph.primitives = std::move(splicer.primitives_);
   return graph;
@@ -44,11 +45,11 @@ Expr Splicer::Unfold(const Expr& e) const {
 }
 
 Expr Splicer::Add(Primitive::Kind kind, const std::string& role, const std::vector<Sym>& axes,
-                  const Expr& value, const std::vector<Sym>& summed, const Expr& where) {
+                  const Expr& value, const std::vector<Sym>& summed, const Expr& where, ir::Op op) {
   const ir::Buffer result(source_->computation.output().name() + "_" + role, value.dtype(),
                           ir::ExtentsOf(axes));
   ir::Computation computation{{result}, axes, {value}, summed, {}, where};
-  if (!summed.empty()) computation.reducer = ir::Reducer::Builtin(ir::Op::kAdd, value.dtype());
+  if (!summed.empty()) computation.reducer = ir::Reducer::Builtin(op, value.dtype());
   Finish(kind, std::move(computation));
   return ir::Load(result, axes);
 }

@@ -10,13 +10,15 @@
 
 namespace cinter::fusion {
 
-// Replaces each contraction of a graph by the primitives that a rewrite adds for it.
+// Replaces each contraction of a graph, or each reduction, by the primitives that a rewrite adds
+// for it.
 class Splicer {
  public:
-  // Gets a sum of the product of two factors. Returns whether it added what writes the result.
-  using Rewrite = absl::FunctionRef<bool(Splicer&, const ir::Computation& sum)>;
+  // Returns whether it added what writes the result. A contraction has a product of two factors.
+  using Rewrite = absl::FunctionRef<bool(Splicer&, const ir::Computation&)>;
 
-  static graph::Graph Run(graph::Graph graph, Rewrite rewrite);
+  static graph::Graph Run(graph::Graph graph, Rewrite rewrite,
+                          graph::Primitive::Kind kind = graph::Primitive::Kind::kContract);
 
   // These three know the graph as it was.
   bool IsConstant(const ir::Buffer& buffer) const { return flow_.IsConstant(buffer); }
@@ -26,13 +28,13 @@ class Splicer {
   ir::Expr Unfold(const ir::Expr& e) const;
 
   // Adds `value` over `axes`, and returns the load of the result at those axes. With `summed` axes
-  // it is a sum, of the terms for which `where` holds.
+  // it is a reduction with `op`, of the terms for which `where` holds.
   ir::Expr Add(graph::Primitive::Kind kind, const std::string& role, const std::vector<Sym>& axes,
                const ir::Expr& value, const std::vector<Sym>& summed = {},
-               const ir::Expr& where = {});
+               const ir::Expr& where = {}, ir::Op op = ir::Op::kAdd);
   // Adds a map of weights that runs at load, even if it enlarges them.
   ir::Expr AddAtLoad(const std::string& role, const std::vector<Sym>& axes, const ir::Expr& value);
-  // Adds what writes the contraction's own result.
+  // Adds what writes the replaced primitive's own result.
   void Finish(graph::Primitive::Kind kind, ir::Computation computation);
 
   // The same element of a copy of the load's buffer, made with `convert` once for all who ask.

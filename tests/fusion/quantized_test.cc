@@ -6,6 +6,8 @@
 #include "fusion/byte_products.h"
 #include "fusion/inline_maps.h"
 #include "fusion/packed_weights.h"
+#include "fusion/pool_bytes.h"
+#include "fusion/skip_padding.h"
 #include "fusion/widen_operands.h"
 #include "tests/fusion/fusion_testing.h"
 
@@ -163,6 +165,15 @@ TEST_F(QuantizedRewriteTest, RoundedActivationsMeetNarrowWeightsAsIntegers) {
   const auto y = m.Node("Add", {MatMulNBits(96, 64, 4, true, 4), MatMulNBits(96, 32, 8, false, 4)});
   EXPECT_THAT(Apply(PackNarrowWeights, y), Not(HasSubstr("/[96]")));
   EXPECT_EQ(Count(ir::Op::kDot4), 8);
+}
+
+TEST_F(QuantizedRewriteTest, MaximumIsTakenOverBytesEvenOfAnEmptyWindow) {
+  const auto x = Dequantized(FedBytes({"n", 3, 6}, kSigned), 9, kSigned);
+  const auto y = m.Node("MaxPool", {x}, {{"kernel_shape", {2}}, {"pads", {2, 1}}});
+  Apply([](Graph graph) { return PoolBytes(SkipPadding(std::move(graph))); }, y);
+  EXPECT_TRUE(std::ranges::any_of(after.primitives, [](const graph::Primitive& primitive) {
+    return primitive.computation.reducer && primitive.computation.output().dtype() == DType::kInt32;
+  }));
 }
 
 TEST_F(QuantizedRewriteTest, HalfActivationsAreWidenedOnceAndWeightsWhereTheyAreUsed) {
