@@ -48,7 +48,7 @@ class Rewriter {
   }
 
   // `dimension` is where the words run in the tensor that the left factor reads.
-  void Run(QuantizedOperand a, QuantizedOperand w, int dimension) {
+  void Run(QuantizedOperand a, const QuantizedOperand& w, int dimension) {
     a = AsUnsigned(a);
     const bool fills_words = k_.extent() == 1 || Mod(k_.extent(), kBytesPerWord) == 0;
     if (!fills_words || (a.inside && (!IsZero(a.zero) || Uses(a.inside, k_)))) Copy(a, dimension);

@@ -163,7 +163,8 @@ class CostModel {
         static_cast<double>(rows) *
             (loads_per_row_ + static_cast<double>(vectors) * loads_per_accumulator_) +
         panel_loads;
-    const auto operations = static_cast<double>((rows * products_ + unpacking_ / 2) * vectors);
+    const int64_t per_vector = rows * products_ + unpacking_ / 2;
+    const auto operations = static_cast<double>(per_vector * vectors);
     return std::max({operations / 2, loads / 2, 4.0}) + 0.5 + loads * 0.1 + panel_loads * 0.1;
   }
 
