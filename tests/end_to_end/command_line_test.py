@@ -256,7 +256,7 @@ def test_bad_usage_exits_with_2(words: list[object], cause: str) -> None:
     ("words", "cause"),
     [
         (["run", "absent.onnx"], "absent.onnx"),
-        (["run", ROOT], "not a regular file"),
+        (["run", ROOT], "is a folder"),
         (["check", FEATURES], "features.npy"),
         (["run", MODEL], "'features' (float32[batch, 16]) is missing"),
         (["run", MODEL, "features=absent.npy"], "absent.npy"),

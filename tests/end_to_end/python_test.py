@@ -131,6 +131,15 @@ def test_dlpack_and_any_mapping_are_read(session: cinter.InferenceSession) -> No
     np.testing.assert_array_equal(session.run(None, UserDict(x=OnlyDlpack(x)))[1], -x)
 
 
+def test_torch_shares_the_process_and_its_tensors(session: cinter.InferenceSession) -> None:
+    torch = pytest.importorskip("torch")
+    x = torch.arange(24.0).reshape(3, 4, 2).permute(2, 1, 0)
+    (negated,) = session.run(["negated"], {"x": x})
+    shared = torch.from_dlpack(negated)
+    assert shared.data_ptr() == negated.ctypes.data
+    assert torch.equal(shared, -x)
+
+
 def test_negation_that_is_put_off_is_done(session: cinter.InferenceSession) -> None:
     class LazilyNegated(OnlyDlpack):
         def resolve_neg(self) -> np.ndarray:

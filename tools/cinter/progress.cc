@@ -21,7 +21,9 @@ constexpr std::chrono::milliseconds kRedrawEvery(200);
 class ProgressLine {
  public:
   ProgressLine() {
-    if (isatty(STDERR_FILENO) != 0) painter_ = std::jthread([this](auto stop) { Paint(stop); });
+    if (isatty(STDERR_FILENO) != 0) {
+      painter_ = std::jthread([this](const std::stop_token& stop) { Paint(stop); });
+    }
   }
 
   // An empty activity hides the line.
