@@ -61,10 +61,16 @@ class LayoutChooser {
  private:
   Computation& ComputationAt(int p) { return graph_.primitives[p].computation; }
 
+  // A primitive with its own loops has chosen the order in which it reads a map.
   bool IsPinned(int p) {
-    return HasOwnLoops(graph_.primitives[p]) || graph_.primitives[p].keeps_layout ||
-           std::ranges::any_of(ComputationAt(p).outputs,
-                               [&](const ir::Buffer& output) { return flow_.IsOutput(output); });
+    const auto has_own_loops = [&](int q) { return HasOwnLoops(graph_.primitives[q]); };
+    const auto is_pinned = [&](const ir::Buffer& output) {
+      return flow_.IsOutput(output) ||
+             (!ComputationAt(p).reducer &&
+              std::ranges::any_of(flow_.ReadersOf(output), has_own_loops));
+    };
+    return has_own_loops(p) || graph_.primitives[p].keeps_layout ||
+           std::ranges::any_of(ComputationAt(p).outputs, is_pinned);
   }
 
   void Reorder(int p, const std::vector<Sym>& axes) {
