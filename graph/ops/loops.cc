@@ -30,17 +30,15 @@ Stmt Loop(const Sym& extent, absl::FunctionRef<Stmt(const Sym&)> body, ir::LoopK
   return ir::For{var, body(var), kind};
 }
 
-Stmt VectorLoop(const Sym& extent, absl::FunctionRef<Stmt(const Sym&)> body) {
+Stmt VectorLoop(const Sym& extent, absl::FunctionRef<Stmt(const Sym&)> body, ir::LoopKind kind) {
   constexpr int64_t kLanes = 16;  // Code generation cuts these to fit the target's registers.
-  const Sym vectors = FloorDiv(extent, kLanes);
-  const auto vector = [&](const Sym& v) {
+  const auto vector = [&](const Sym& v, const Sym& lanes) {
     return Loop(
-        kLanes, [&](const Sym& lane) { return body(v * kLanes + lane); },
-        ir::LoopKind::kVectorized);
+        lanes, [&](const Sym& lane) { return body(v * kLanes + lane); }, ir::LoopKind::kVectorized);
   };
-  return ir::Sequence({Loop(vectors, vector), Loop(Mod(extent, kLanes), [&](const Sym& j) {
-                         return body(vectors * kLanes + j);
-                       })});
+  const Sym vectors = FloorDiv(extent, kLanes);
+  const auto whole_vector = [&](const Sym& v) { return vector(v, kLanes); };
+  return ir::Sequence({Loop(vectors, whole_vector, kind), vector(vectors, Mod(extent, kLanes))});
 }
 
 Stmt Loops(const Shape& shape, absl::FunctionRef<Stmt(const Index&)> body) {

@@ -12,8 +12,10 @@ using ir::Stmt;
 
 Stmt Loop(const Sym& extent, absl::FunctionRef<Stmt(const Sym&)> body,
           ir::LoopKind kind = ir::LoopKind::kSerial);
-// A loop whose iterations are independent, and touch neighbouring elements.
-Stmt VectorLoop(const Sym& extent, absl::FunctionRef<Stmt(const Sym&)> body);
+// A loop whose iterations are independent, and touch neighbouring elements. `kind` is that of the
+// loop over whole vectors.
+Stmt VectorLoop(const Sym& extent, absl::FunctionRef<Stmt(const Sym&)> body,
+                ir::LoopKind kind = ir::LoopKind::kSerial);
 // One loop for each size.
 Stmt Loops(const Shape& shape, absl::FunctionRef<Stmt(const Index&)> body);
 // The same at the top of a function, where the iterations are independent.

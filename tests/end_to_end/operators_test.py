@@ -154,6 +154,10 @@ def recurrent_cases() -> Iterator[Case]:
     for reset_last in (0, 1):
         yield recurrent("GRU", 3, [], "y,h", linear_before_reset=reset_last)
     yield recurrent("LSTM", 4, [floats(2, 3, 20), weights(2, 60)], "y,h,c")
+    # More sequences than one tile has rows, with no lengths, bias or first state.
+    for op, gates, direction in (("LSTM", 4, "reverse"), ("GRU", 3, "forward")):
+        operands = [floats(3, 6, 5), weights(1, gates * 37, 5), weights(1, gates * 37, 37)]
+        yield case(op, operands, "y,h", direction=direction, hidden_size=37)
 
 
 def fusion_cases() -> Iterator[Case]:
