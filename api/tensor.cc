@@ -99,8 +99,9 @@ void* Tensor::mutable_data() {
 void Tensor::Reset(DType dtype, const std::vector<int64_t>& shape) {
   const int64_t bytes = BytesOf(dtype, shape);
   if (data_.use_count() != 1 || capacity_ < bytes) {
-    *this = Tensor(dtype, shape, device());
-    return;
+    // What has grown a little, as a key-value cache does in each step, gets room to grow on.
+    const int64_t room = capacity_ + capacity_ / 4;
+    *this = Tensor(DType::kUInt8, {capacity_ < bytes ? std::max(bytes, room) : bytes}, device());
   }
   dtype_ = dtype;
   shape_ = shape;

@@ -36,6 +36,15 @@ TEST(TensorTest, ResetKeepsMemoryOnlyIfItIsUnshared) {
   EXPECT_THAT(copy.shape(), ElementsAre(4));
 }
 
+TEST(TensorTest, ResetLeavesRoomToGrowOn) {
+  Tensor tensor(DType::kFloat32, {100});
+  tensor.Reset(DType::kFloat32, {101});
+  const void* memory = tensor.data();
+  tensor.Reset(DType::kFloat32, {120});
+  EXPECT_EQ(tensor.data(), memory);
+  EXPECT_EQ(tensor.bytes(), 480);
+}
+
 TEST(TensorTest, RefusesMisuse) {
   alignas(float) const std::array<char, 8> bytes{};
   constexpr int64_t kHuge = int64_t{1} << 40;
