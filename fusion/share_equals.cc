@@ -13,7 +13,8 @@ using graph::Primitive;
 using ir::Computation;
 using ir::Expr;
 
-// Like Identical, but the variables that the two bind may differ.
+// Like Identical, but the variables that the two bind may differ. So may the messages of checks,
+// which name their nodes: only the earlier one could ever fail.
 bool AreEqual(const Expr& a, const Expr& b) {
   if (a.op() == ir::Op::kLet && b.op() == ir::Op::kLet) {
     return AreEqual(a.arg(1), b.arg(1)) &&
@@ -21,7 +22,8 @@ bool AreEqual(const Expr& a, const Expr& b) {
   }
   if (a->args.empty() || a->args.size() != b->args.size()) return Identical(a, b);
   return a.op() == b.op() && a.dtype() == b.dtype() && a->buffer == b->buffer &&
-         a->text == b->text && std::ranges::equal(a->args, b->args, AreEqual);
+         (a.op() == ir::Op::kCheck || a->text == b->text) &&
+         std::ranges::equal(a->args, b->args, AreEqual);
 }
 
 bool AreEqual(const Computation& a, const Computation& b) {
