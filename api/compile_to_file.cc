@@ -17,7 +17,8 @@ ProgramStats CompileToFile(const std::string& model_path, const Inputs& inputs,
   const OpenModel model(model_path, options);
   Call call;
   model.Arrange(inputs, call);
-  runtime::Plan plan = Compile(model.Import(call.arguments), model.options()).plan;
+  runtime::Plan plan =
+      Compile(model.Import(call.arguments, graph::Variants::kOnlyOne), model.options()).plan;
   const runtime::SymbolValues symbols = runtime::SymbolsOfCall(plan.signature, call.arguments);
   const ProgramStats stats = StatsOf(plan, runtime::LayOut(plan, symbols).arena_bytes);
   runtime::SaveProgram({model.options().target, std::move(plan)}, output_path,

@@ -170,10 +170,10 @@ const runtime::gpu::Device* OpenModel::OpenDevice() {
   return &gpu;
 }
 
-graph::Graph OpenModel::Import(std::span<const Argument> call) const {
+graph::Graph OpenModel::Import(std::span<const Argument> call, graph::Variants variants) const {
   if (saved_) Fail(path_, " is a saved program, but this takes the model itself");
   try {
-    return compiler_->model().Import(call);
+    return compiler_->model().Import(call, variants);
   } catch (const graph::DependsOnData& error) {
     throw graph::DependsOnData(
         error.inputs,

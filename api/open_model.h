@@ -48,7 +48,8 @@ class OpenModel {
   void Arrange(const Inputs& inputs, Call& call) const;
 
   // Throws Error if this is a saved program, and graph::DependsOnData if it needs a script.
-  graph::Graph Import(std::span<const Argument> call) const;
+  graph::Graph Import(std::span<const Argument> call,
+                      graph::Variants variants = graph::Variants::kMany) const;
 
   // Compiles a model. A saved program gives its plan, or throws Error if the call fails a guard.
   // Call it from one thread at a time.

@@ -31,7 +31,7 @@ class Builder {
   using TupleFn =
       absl::FunctionRef<std::vector<ir::Expr>(const Index& axes, const Index& reduce_axes)>;
 
-  explicit Builder(ShapeEnv shapes = {}) : shapes_(std::move(shapes)) {}
+  explicit Builder(ShapeEnv shapes = ShapeEnv()) : shapes_(std::move(shapes)) {}
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
 

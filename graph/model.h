@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "graph/shape_env.h"
 
 namespace cinter::graph {
 
@@ -43,7 +44,8 @@ class Model {
   // The primitives for this call and for every other that passes the guards recorded on the way.
   // `call` follows the order of inputs() and fits their declarations; it may leave out those with
   // a default. The signature lists exactly the inputs of `call`.
-  virtual Graph Import(std::span<const Argument> call) const = 0;
+  virtual Graph Import(std::span<const Argument> call,
+                       Variants variants = Variants::kOnlyOne) const = 0;
 };
 
 }  // namespace cinter::graph

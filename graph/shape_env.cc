@@ -71,6 +71,10 @@ int64_t ShapeEnv::Fix(const Sym& size) {
   return value;
 }
 
+void ShapeEnv::SetApartOne(const Sym& size) {
+  if (variants_ == Variants::kMany && size.is_symbol()) Equal(size, 1);
+}
+
 Sym ShapeEnv::Unify(const Sym& a, const Sym& b) {
   if (!Equal(a, b)) Fail("sizes ", Describe(a), " and ", Describe(b), " differ");
   return b.is_constant() || (b.is_symbol() && !a.is_constant()) ? b : a;

@@ -10,6 +10,9 @@
 
 namespace cinter::graph {
 
+// Whether a call that fails a graph's guards gets a variant of its own, or is refused.
+enum class Variants : uint8_t { kOnlyOne, kMany };
+
 // Answers questions about symbolic sizes. What cannot be proved is taken from the call at hand,
 // and recorded as a guard that later calls must pass.
 //
@@ -17,6 +20,8 @@ namespace cinter::graph {
 // then still use it, so whoever builds a graph must start again while Restart() says so.
 class ShapeEnv {
  public:
+  explicit ShapeEnv(Variants variants = Variants::kOnlyOne) : variants_(variants) {}
+
   // A new symbol, at least 1, that has `value` in this call.
   Sym NewSize(std::string name, int64_t value);
   int64_t ValueOf(const Sym& size) const;
@@ -31,6 +36,8 @@ class ShapeEnv {
   Sym WithoutMinMax(const Sym& size);
   // Ties the graph to this call's value: a last resort.
   int64_t Fix(const Sym& size);
+  // Keeps the calls in which `size` is 1 apart from all others, if there may be many variants.
+  void SetApartOne(const Sym& size);
 
   // The common size or shape. Throw Error if there is none.
   Sym Unify(const Sym& a, const Sym& b);
@@ -57,6 +64,7 @@ class ShapeEnv {
   void GuardNonNegative(const Sym& size);
   bool EliminateSymbol(const Sym& zero);
 
+  Variants variants_;
   std::vector<Sym> symbols_;
   std::unordered_map<const SymAtom*, int64_t> values_;
   SymMap eliminated_;

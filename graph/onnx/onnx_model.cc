@@ -39,8 +39,8 @@ DeclaredPort Declare(const ValueInfo& info, bool has_default) {
 class CallImporter {
  public:
   CallImporter(const ModelProto& model, const std::vector<DeclaredPort>& ports,
-               std::span<const Argument> call)
-      : model_(model), call_(call), is_fixed_(call.size()) {
+               std::span<const Argument> call, Variants variants)
+      : model_(model), call_(call), shapes_(variants), is_fixed_(call.size()) {
     auto port = ports.begin();
     for (const Argument& input : call) {
       port = std::ranges::find(port, ports.end(), input.name, &DeclaredPort::name);
@@ -179,11 +179,11 @@ class OnnxModel final : public Model {
 
   const ModelProto& proto() const { return model_; }
 
-  Graph Import(std::span<const Argument> call) const override {
+  Graph Import(std::span<const Argument> call, Variants variants) const override {
     if (!unsupported_.empty()) {
       Fail("the model uses what cinter does not support:\n  ", absl::StrJoin(unsupported_, "\n  "));
     }
-    return CallImporter(model_, inputs_, call).Run();
+    return CallImporter(model_, inputs_, call, variants).Run();
   }
 
  private:

@@ -32,6 +32,19 @@ struct MatrixOperand {
   Shape outer;
 };
 
+// One row does not repay the packing of a right operand that changes from call to call, as a
+// key-value cache does. So a step of text generation gets a variant in which it has no rows, and
+// reads the cache in the pass that extends it. Where the rows are also a size of the right operand,
+// as in an encoder, one row is too little work to matter.
+void SetApartOneRow(const MatrixOperand& left, const MatrixOperand& right) {
+  const Shape& sizes = right.tensor.shape();
+  if (left.outer.empty() || right.batch.empty() || std::ranges::count(sizes, left.outer[0]) > 0 ||
+      std::ranges::all_of(From(sizes, right.batch.size()), &Sym::is_constant)) {
+    return;
+  }
+  left.tensor.shapes().SetApartOne(left.outer[0]);
+}
+
 Sym PerGroup(const Sym& size, int64_t groups, ShapeEnv& shapes) {
   if (groups < 1 || !shapes.Equal(Mod(size, groups), 0)) {
     Fail("cannot divide ", shapes.Describe(size), " channels into ", groups, " groups");
@@ -80,6 +93,7 @@ Tensor MatMul(Tensor a, Tensor b, Transposed transposed) {
   }
   const Sym depth = shapes.Unify(a.dim(left.inner_axis), b.dim(right.inner_axis));
   const Shape batch = shapes.Broadcast(left.batch, right.batch);
+  SetApartOneRow(left, right);
   const int rows = batch.size();
   const int columns = rows + left.outer.size();
   const auto product = [&](const Index& i, const Index& k) {

@@ -161,7 +161,8 @@ Tensor ExtendCache(Tensor past, Tensor heads, Tensor filled, const Sym& length) 
                     x.Load({i[0], i[1], Min(Relu(position), Expr(x.dim(2) - 1)), i[3]}), zero);
     };
     const Expr step = Expr(i[2]) - filled.At({i[0]});
-    return Select(IsNegative(step), at(past, i[2]), at(heads, step));
+    // A branch, since what `heads` come from may be computed here.
+    return ir::IfThenElse(IsNegative(step), at(past, i[2]), at(heads, step));
   });
 }
 
@@ -181,6 +182,18 @@ std::vector<Tensor> GroupedHeads(const Call& c) {
   return Split(SplitHeads(c[0], heads + 2 * groups), 1, {heads, groups, groups});
 }
 
+// How many positions of each sequence come from the past. The first prompt is padded at its end,
+// and any later input fills its steps.
+Tensor PositionsFilled(Tensor lengths, const Sym& steps, const Sym& total) {
+  return Map(lengths, [&](const Expr& length) {
+    const Expr is_prompt = ir::Eq(steps, total);
+    const Expr fits = And(Le(Select(is_prompt, Sym(1), steps), length), Le(length, total));
+    const Expr checked =
+        lengths.builder().Check(fits, length, "a total length of {} does not fit the cache");
+    return Select(is_prompt, Sym(0), checked - Expr(steps));
+  });
+}
+
 std::vector<Tensor> GroupQueryAttention(const Call& c) {
   c.RefuseInputs({12, 13, 14, 15, 16});
   c.RefuseFlags({"sliding_window_cache", "kv_cache_bit_width"});
@@ -188,15 +201,7 @@ std::vector<Tensor> GroupQueryAttention(const Call& c) {
   std::vector<Tensor> heads = GroupedHeads(c);
   const Sym steps = heads[0].dim(2);
   const Sym total = KnownSize(c[6]);
-  const Tensor lengths = PerSequence(c, 5, heads[0]) + 1;
-  // The first prompt is padded at its end, and any later input fills its steps.
-  const Tensor filled = Map(lengths, [&](const Expr& length) {
-    const Expr is_prompt = ir::Eq(steps, total);
-    const Expr fits = And(Le(Select(is_prompt, Sym(1), steps), length), Le(length, total));
-    const Expr checked =
-        c.builder().Check(fits, length, "a total length of {} does not fit the cache");
-    return Select(is_prompt, Sym(0), checked - Expr(steps));
-  });
+  const Tensor filled = PositionsFilled(PerSequence(c, 5, heads[0]) + 1, steps, total);
   for (int k = 0; k < 2 && c.Flag("do_rotary"); ++k) {
     heads[k] = RotateAt(c, heads[k], c.Has(9) ? c[9] : PositionsFrom(filled, heads[k]), c[7], c[8],
                         c.Flag("rotary_interleaved"));
