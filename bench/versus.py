@@ -67,6 +67,11 @@ def built_cinter() -> ModuleType:
     return cinter
 
 
+def error_of(job: Job, threads: int = 2) -> float:
+    ours, theirs = opener(built_cinter(), threads), opener(onnxruntime, threads)
+    return relative_error(job(ours), job(theirs))
+
+
 def _timed(job: Job, open_model: Open) -> tuple[Sequence[np.ndarray], float]:
     start = time.perf_counter()
     outputs = job(open_model)
