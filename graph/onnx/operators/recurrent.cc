@@ -154,7 +154,7 @@ Stmt ProjectPanels(const Task& task, const ir::Buffer& vectors, int64_t start, i
       {weights.dim(0), panels, weights.dim(2), width},
       [&](const Index& i) { return weights.At({i[0], start + i[1] * width + i[3], i[2]}); });
   const ir::Buffer sums("sums", vectors.dtype(), {vectors.shape()[0], width}, ir::Scope::kLocal);
-  const auto for_each_sum = [&](absl::FunctionRef<Stmt(const Cell&, Sym row, Sym column)> body) {
+  const auto for_each_sum = [&](absl::FunctionRef<Stmt(const Cell&, const Sym&, const Sym&)> body) {
     const auto columns = [&](const Sym& row) {
       return VectorLoop(
           width, [&](const Sym& j) { return body({sums, {row, j}}, row, j); },
@@ -253,7 +253,8 @@ Tensor BatchLastButOne(const Call& c, Tensor x) {
 Stmt RunTask(const CellKind& kind, Task task, const ir::Buffer& history,
              std::span<const ir::Buffer> last_states) {
   const Call& c = task.layer.call;
-  const auto for_each_state = [&](const Sym& rows, absl::FunctionRef<Stmt(int, Sym, Sym)> body) {
+  const auto for_each_state = [&](const Sym& rows,
+                                  absl::FunctionRef<Stmt(int, const Sym&, const Sym&)> body) {
     std::vector<Stmt> loops;
     loops.reserve(kind.states);
     for (int k = 0; k < kind.states; ++k) {
@@ -263,7 +264,8 @@ Stmt RunTask(const CellKind& kind, Task task, const ir::Buffer& history,
     }
     return ir::Sequence(loops);
   };
-  const Stmt start = for_each_state(task.gates.shape()[0], [&](int k, auto row, auto j) {
+  const Stmt start = for_each_state(task.gates.shape()[0], [&](int k, const Sym& row,
+                                                               const Sym& j) {
     const Cell state(task.states[k], {row, j});
     if (!c.Has(5 + k)) return state.Set(ir::Int(history.dtype(), 0));
     const Tensor given = Reshape(BatchLastButOne(c, c[5 + k]), last_states[k].shape());
@@ -277,7 +279,7 @@ Stmt RunTask(const CellKind& kind, Task task, const ir::Buffer& history,
     task.step = step;
     return ir::Sequence({kind.step(task), ForEachUnit(task, record)});
   });
-  const Stmt finish = for_each_state(task.count, [&](int k, auto row, auto j) {
+  const Stmt finish = for_each_state(task.count, [&](int k, const Sym& row, const Sym& j) {
     return Cell(last_states[k], {task.direction, task.first + row, j})
         .Set(Cell(task.states[k], {row, j}).Get());
   });
