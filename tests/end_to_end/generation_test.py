@@ -1,4 +1,4 @@
-"""Small decoders generate with a cache that grows, as they do on ONNX Runtime."""
+"""Generating text and speech: sizes change from call to call, and little is compiled."""
 
 import re
 from collections.abc import Callable
@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from harness import BIN, Feeds, execute, save_feeds
+from harness import BIN, Feeds, execute, model_of, save_feeds
 
 HEADER = '<ir_version: 10, opset_import: ["" : 21, "com.microsoft" : 1]>'
 RANDOM = np.random.default_rng(3)
@@ -73,7 +73,9 @@ def call_with(steps: int, cache: list[np.ndarray]) -> Feeds:
     return {"x0": floats(1, steps, 32), "mask": mask, **dict(zip(names, cache, strict=True))}
 
 
-def run_checked(session: cinter.InferenceSession, model: Path, feeds: Feeds) -> list[np.ndarray]:
+def run_checked(
+    session: cinter.InferenceSession, model: Path | bytes, feeds: Feeds
+) -> list[np.ndarray]:
     outputs = session.run(None, feeds)
     expected = onnxruntime.InferenceSession(model).run(None, feeds)
     for actual, wanted in zip(outputs, expected, strict=True):
@@ -108,3 +110,14 @@ def test_layers_share_the_checks_of_their_positions(tmp_path: Path) -> None:
     execute(BIN / "cinter", "explain", model, *feeds, f"--dump-dir={tmp_path}")
     kernels = "".join(file.read_text() for file in tmp_path.glob("*_lowered.cinn"))
     assert set(re.findall(r"node\d+", kernels)) == {"node4"}
+
+
+@pytest.mark.parametrize("scale", [1 / 300, 1 / 3, 0.3, 1.1])
+def test_a_signal_of_any_length_is_resampled_by_one_variant(scale: float) -> None:
+    """As speech models do, with a scale that no float holds exactly."""
+    model = model_of(f"""resample (float[1,1,n] x) => (float[1,1,m] y)
+        <float[3] scales = {{1, 1, {scale}}}> {{ y = Resize <mode = "linear"> (x, , scales) }}""")
+    session = cinter.InferenceSession(model)
+    for length in (900, 899, 1201, 2100):
+        run_checked(session, model, {"x": np.linspace(0, 1, length, dtype="f").reshape(1, 1, -1)})
+    assert session.compilations == 1

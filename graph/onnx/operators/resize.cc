@@ -37,9 +37,30 @@ struct Stretch {
   Expr crop_end;
 };
 
+// floor(from * scale) for a scale that is the float32 nearest to a simple fraction, such as 1 /
+// 300. The product is inexact, so it would otherwise tie the graph to one size. Its floor is the
+// fraction's while it is small, unless the scale is so much below that it can miss a whole number.
+std::optional<Sym> TimesFraction(const Sym& from, double scale, ShapeEnv& shapes) {
+  constexpr int kMaxDenominator = 1000;
+  constexpr int64_t kSmall = 1 << 22;
+  for (int denominator = 1; denominator <= kMaxDenominator && scale < kSmall; ++denominator) {
+    const double numerator = std::round(scale * denominator);
+    const double fraction = numerator / denominator;
+    if (static_cast<float>(fraction) != scale) continue;
+    if (scale == fraction || scale <= fraction * (1 - 0x1p-25)) break;
+    const Sym product = from * static_cast<int64_t>(numerator);
+    if (!shapes.Less(product, kSmall)) break;
+    return FloorDiv(product, denominator);
+  }
+  return std::nullopt;
+}
+
 Stretch ByScale(int axis, const Sym& from, const Expr& scale, double round_from, ShapeEnv& shapes) {
   const Expr length = Real(from) * scale;
-  return {axis, from, SizeFrom(Floor(length + round_from), shapes), scale, length};
+  const std::optional<ir::Scalar> known = AsConst(scale);
+  const std::optional<Sym> to =
+      known && round_from == 0 ? TimesFraction(from, known->AsDouble(), shapes) : std::nullopt;
+  return {axis, from, to ? *to : SizeFrom(Floor(length + round_from), shapes), scale, length};
 }
 
 std::vector<Stretch> ByScales(Tensor x, const Ints& axes, const std::vector<double>& scales) {
