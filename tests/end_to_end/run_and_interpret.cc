@@ -2,7 +2,7 @@
 //
 // Each folder is a call to one session. It holds NAME.npy for each input, and for each output it
 // gets compiled_N.npy, and plain_N.npy from the interpreter. The answer to a line is the number of
-// calls up to the first that the interpreter refuses, or else what went wrong.
+// calls up to the first that a node refuses, or else what went wrong.
 
 #include <absl/strings/str_split.h>
 #include <cinter/session.h>
@@ -30,14 +30,14 @@ bool Call(const Session& session, const graph::Model& model, const std::string& 
     inputs.push_back({input.name, tensor});
     copies.push_back(Copy(input.name, tensor));
   }
-  graph::Graph graph;
+  Buffers plain;
   try {
-    graph = model.Import(AsArguments(copies));
+    plain = Interpret(model.Import(AsArguments(copies)), copies);
   } catch (const Error& error) {
+    if (!std::string_view(error.what()).starts_with("node '")) throw;
     std::cerr << error.what() << "\n";
     return false;
   }
-  const Buffers plain = Interpret(graph, copies);
   const std::vector<Tensor> compiled = session.Run(inputs);
   for (size_t i = 0; i < compiled.size(); ++i) {
     const TestBuffer& expected = plain.buffers[i];
