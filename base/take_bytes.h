@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <cstring>
 #include <string_view>
 
 #include "base/error.h"
@@ -20,7 +19,7 @@ inline std::string_view TakeBytes(std::string_view& rest, uint64_t count) {
 template <class T>
 T TakeNumber(std::string_view& rest) {
   T number = 0;
-  std::memcpy(&number, TakeBytes(rest, sizeof number).data(), sizeof number);
+  TakeBytes(rest, sizeof number).copy(reinterpret_cast<char*>(&number), sizeof number);
   return number;
 }
 

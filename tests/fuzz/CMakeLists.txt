@@ -1,4 +1,8 @@
 if(NOT CINTER_BUILD_FUZZERS)
+  # Nothing builds this. It gives clang-tidy the files' flags.
+  file(GLOB sources CONFIGURE_DEPENDS *.cc)
+  add_library(cinter_fuzz_sources OBJECT EXCLUDE_FROM_ALL ${sources})
+  target_link_libraries(cinter_fuzz_sources PRIVATE cinter_api)
   return()
 endif()
 
