@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <random>
+#include <span>
 
 #include "base/dtype.h"
 #include "base/error.h"
@@ -83,9 +84,12 @@ Inputs LoadInputs(const Invocation& invocation) {
 Inputs LoadOrGenerateInputs(const Invocation& invocation) {
   const std::vector<TensorInfo> declared = Inspect(invocation.model).inputs;
   Inputs inputs = LoadInputs(invocation);
+  // It leaves out those generated last, which may be very many.
   const auto given = [&](const std::string& name) {
-    const auto found = std::ranges::find(inputs, name, &NamedTensor::name);
-    return found == inputs.end() ? nullptr : &found->tensor;
+    const auto named = std::span(inputs).first(
+        std::min(inputs.size(), invocation.input_files.size() + invocation.shapes.size()));
+    const auto found = std::ranges::find(named, name, &NamedTensor::name);
+    return found == named.end() ? nullptr : &found->tensor;
   };
 
   NamedSizes sizes;
