@@ -1,8 +1,10 @@
 #include "codegen/memory.h"
 
 #include <glog/logging.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/MDBuilder.h>
+#include <llvm/Support/KnownBits.h>
 
 #include <algorithm>
 #include <bit>
@@ -258,8 +260,33 @@ Value* Memory::LoadContiguous(const Access& access) {
   if (const std::optional<int> lanes = NarrowerLanes(access)) {
     return b_.CreateSelect(access.mask, b_.Slice(load(*lanes), 0, access.lanes), zero);
   }
+  if (b_.Is(Target::Isa::kAvx2) && type->getPrimitiveSizeInBits() > 8 * b_.target().vector_bytes) {
+    return LoadInHalves(access);
+  }
   return Tagged(b_.CreateMaskedLoad(type, access.address, AlignmentOf(type), access.mask, zero),
                 access);
+}
+
+// For AVX2, LLVM may load a register whose mask it finds to be all false as if that were all true.
+// So no such load is left for it to find.
+Value* Memory::LoadInHalves(const Access& access) {
+  const auto load = [&](int first, int lanes) -> Value* {
+    Access half = access;
+    half.address = b_.CreateGEP(access.element, access.address, b_.getInt64(first));
+    half.lanes = lanes;
+    half.mask = b_.Slice(access.mask, first, lanes);
+    if (llvm::computeKnownBits(half.mask, b_.GetInsertBlock()->getDataLayout()).isZero()) {
+      return llvm::Constant::getNullValue(VectorOf(access.element, access.lanes));
+    }
+    return b_.Slice(LoadContiguous(half), 0, access.lanes);
+  };
+  const int cut = static_cast<int>(std::bit_floor<unsigned>(access.lanes - 1));
+  Picks picks;
+  for (int lane = 0; lane < access.lanes; ++lane) {
+    picks.push_back(lane < cut ? lane : access.lanes + lane - cut);
+  }
+  Value* low = load(0, cut);
+  return b_.Pick(low, load(cut, access.lanes - cut), picks);
 }
 
 Value* Memory::LoadStrided(const Access& access) {

@@ -65,6 +65,7 @@ class Memory {
   Value* LoadAny(const Access& access);
   Value* LookUp(const Access& access);
   Value* LoadContiguous(const Access& access);
+  Value* LoadInHalves(const Access& access);
   Value* LoadStrided(const Access& access);
   void StoreAny(const Access& access, Value* value);
   void StoreContiguous(const Access& access, Value* value);

@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from harness import BIN, assert_matches_onnx_runtime, cinter, save_feeds
+from harness import BIN, assert_matches_onnx_runtime, cinter, model_of, save_feeds
 from random_graph import RandomGraph
 
 SEEDS = range(*map(int, os.environ.get("CINTER_TEST_GRAPHS", "0:150").split(":")))
@@ -108,3 +108,20 @@ def test_huge_output_that_is_read_again_is_streamed(tmp_path):
     assert_matches_onnx_runtime(path, feeds, tmp_path)
     assert "1 group" in cinter("explain", path, f"--dump-dir={tmp_path}")
     assert (tmp_path / "kernel_0.01_scheduled.cinn").read_text().count("streaming") == 2
+
+
+def test_padding_reads_nothing_on_avx2(tmp_path):
+    """The last vector of each row has a half that is masked off, far outside the input."""
+    (tmp_path / "model.onnx").write_bytes(
+        model_of("""
+        padded (double[2, 96, 130] x, double[96, 1] bias) => (double[] y)
+            <int64[6] pads = {200, 1, 2, 2, 2, 2}> {
+            sum = Add(x, bias)
+            y = Pad(sum, pads)
+        }""")
+    )
+    x = np.random.default_rng(0).standard_normal((2, 96, 130))
+    feeds = save_feeds(tmp_path, {"x": x, "bias": np.ones((96, 1))})
+    cinter("run", tmp_path / "model.onnx", *feeds, "--arch=x86-64-v3", f"--output-dir={tmp_path}")
+    expected = np.pad(x + 1, [(200, 2), (1, 2), (2, 2)])
+    np.testing.assert_array_equal(np.load(tmp_path / "output_0.npy"), expected)
