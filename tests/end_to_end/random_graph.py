@@ -41,9 +41,9 @@ class RandomGraph:
     Floats stay near 1 in size, so one tolerance serves every graph. Integers take any value.
     """
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, kinds: tuple[str, ...] = KINDS) -> None:
         self.rng = np.random.default_rng(seed)
-        self.kind = self.pick(KINDS)
+        self.kind = self.pick(kinds)
         types = {"integer": self.pick(INTEGERS), "float16": "float16", "float64": "float64"}
         self.dtype = np.dtype(types.get(self.kind, "float32"))
         self.opset = self.pick((11, 13, 18, 18)) if self.kind == "plain" else 18
