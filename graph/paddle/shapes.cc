@@ -254,6 +254,13 @@ std::span<const onnx::Operator> ShapeOperators() {
        [](const Call& c) {
          return Filled(Numbers(c, "value", TypeOf(c)), TypeOf(c), ShapeAttribute(c));
        }},
+      {"full_batch_size_like",
+       [](const Call& c) {
+         Shape shape = ShapeAttribute(c);
+         shape[NormalizeAxis(c.Int("output_dim_idx"), shape.size())] =
+             c[0].dim(c.Int("input_dim_idx"));
+         return Filled(Numbers(c, "value", TypeOf(c)), TypeOf(c), shape);
+       }},
       {"full_int_array", [](const Call& c) { return Numbers(c, "value", TypeOf(c)); }},
       {"full_like",
        [](const Call& c) { return Filled(c[1], c.Type("dtype", c[0].dtype()), c[0].shape()); }},
