@@ -25,6 +25,7 @@ std::span<void* const> OutputBuffers::Fit(const runtime::SizedProgram& program,
   if (outputs.size() != ports.size()) {
     Fail("the call gives ", outputs.size(), " output tensors, but the model has ", ports.size());
   }
+  const std::string_view device_of_results = DeviceOfResults(inputs);
   addresses_.clear();
   ranges_.clear();
   for (int i = 0; i < ports.size(); ++i) {
@@ -36,7 +37,7 @@ std::span<void* const> OutputBuffers::Fit(const runtime::SizedProgram& program,
              ", but the buffer given for it is ", Describe(output));
       }
       if (output.data() == nullptr) {
-        output = Tensor(ports[i].dtype, shape, DeviceOfResults(inputs));
+        output = Tensor(ports[i].dtype, shape, device_of_results);
       } else {
         output.Reset(ports[i].dtype, shape);
       }
