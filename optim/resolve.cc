@@ -26,6 +26,12 @@ bool HasChoice(const Sym& e) {
   return false;
 }
 
+// As a comparison with the largest int64 is. Arithmetic on such a Sym would throw.
+bool IsNearOverflow(const Sym& e) {
+  constexpr int64_t kBound = int64_t{1} << 60;
+  return e.offset() > kBound || e.offset() < -kBound;
+}
+
 class Resolver {
  public:
   explicit Resolver(const Chooser& choose) : choose_(choose) {}
@@ -109,6 +115,7 @@ class Resolver {
   }
 
   std::optional<bool> Decide(const Choice& choice) const {
+    if (IsNearOverflow(choice.first)) return std::nullopt;
     if (IsImplied(choice.first)) return true;
     if (IsImplied(choice.second)) return false;
     return choose_ ? choose_(choice) : std::nullopt;
@@ -116,7 +123,8 @@ class Resolver {
 
   // Constant bounds alone: this runs for every pair of a choice and a fact.
   bool IsImplied(const Sym& e) const {
-    return std::ranges::any_of(facts_, [&](const Sym& fact) { return (e - fact).lower() >= 0; });
+    return std::ranges::any_of(
+        facts_, [&](const Sym& fact) { return !IsNearOverflow(fact) && (e - fact).lower() >= 0; });
   }
 
   const Chooser& choose_;
