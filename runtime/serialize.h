@@ -143,6 +143,7 @@ class Reader {
   void Take(T& value) {
     if constexpr (Integer<T>) {
       value = static_cast<T>(TakeInteger());
+      if constexpr (std::is_same_v<T, DType>) Require(value <= DType::kFloat64);
     } else {
       Reader(TakeBytes(), tables_).TakeAll(value);
     }

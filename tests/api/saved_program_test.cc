@@ -54,6 +54,11 @@ TEST(SerializeTest, KeepsGpuKernel) {
   }
 }
 
+TEST(SerializeTest, RefusesUnknownElementType) {
+  const std::string message = runtime::Serialize(std::vector{253}).message;
+  EXPECT_THAT([&] { runtime::Deserialize<std::vector<DType>>(message); }, FailsWith("malformed"));
+}
+
 TEST(SerializeTest, KeepsListLongerThanTheFieldNumbers) {
   const std::vector<int> list(40'000, -3);
   EXPECT_EQ(runtime::Deserialize<std::vector<int>>(runtime::Serialize(list).message), list);
