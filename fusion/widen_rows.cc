@@ -35,6 +35,11 @@ std::optional<Row> ShortRowOf(const Computation& computation, const Target& targ
   const std::optional<Sym> outer = find(computation.axes, inner->extent());
   if (!outer || ir::PointsOf(Shape{*outer, *inner}) * kSmall > ir::PointsOf(computation))
     return std::nullopt;
+  // Axes of the result that are not neighbours there cannot become one.
+  const auto position = std::ranges::find(computation.axes, *inner);
+  if (position != computation.axes.end() &&
+      (position == computation.axes.begin() || position[-1] != *outer))
+    return std::nullopt;
   return Row{*outer, *inner};
 }
 

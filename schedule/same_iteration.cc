@@ -37,7 +37,13 @@ Digits DigitsOf(const Sym& value, const Sym& radix) {
 }
 
 bool IsDigit(const Sym& low, const Sym& radix, const ir::BufferAccess& access) {
-  return Follows(low, access.facts) && Follows(radix - low - 1, access.facts);
+  if (Follows(low, access.facts) && Follows(radix - low - 1, access.facts)) return true;
+  // Lanes cannot carry the sum past the radix if both it and the rest are whole vectors.
+  return std::ranges::any_of(SymbolsOf(low), [&](const Sym& lane) {
+    return lane.is_index() && lane.extent().is_constant() && lane.upper() > 0 &&
+           CoefficientOf(low, lane) == Sym(1) && ExactDiv(radix, lane.extent()) &&
+           ExactDiv(low - lane, lane.extent()) && IsDigit(low - lane, radix, access);
+  });
 }
 
 int CountQuotients(const Sym& e) {

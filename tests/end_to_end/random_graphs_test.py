@@ -57,7 +57,8 @@ def unfused_onnx_runtime(path, feeds):
     return onnxruntime.InferenceSession(path, options).run(None, feeds)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+# In 6309 an uneven tile holds whole vectors.
+@pytest.mark.parametrize("seed", sorted({*SEEDS, 6309}))
 def test_matches_unfused_results(seed, runner, tmp_path):
     graph, path = RandomGraph(seed), tmp_path / "model.onnx"
     onnx.save(graph.model(), path)

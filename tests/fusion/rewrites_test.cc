@@ -209,6 +209,15 @@ TEST_F(RewriteTest, WinogradLeavesFewChannelsAlone) {
   EXPECT_THAT(Outline(after), testing::EndsWith("/[3, 3, 3]"));
 }
 
+TEST_F(RewriteTest, LeavesRowsThatATransposeTakesApart) {
+  const auto y = m.Node(
+      "Add", {m.Node("Transpose", {m.Fed({70, 4, 3})}, {{"perm", {1, 0, 2}}}), m.Random({3})});
+  const auto widen = [](Graph graph) {
+    return WidenRows(LaidOut(std::move(graph)), Target::Host());
+  };
+  EXPECT_EQ(Outline(Apply(widen, y)), "[4, 70, 3]");
+}
+
 TEST_F(RewriteTest, WidensTheRowsOfAChannelsLastGroupNorm) {
   const auto x = m.Fed({70, 4, 3});
   const auto y = m.Node("Sub", {x, m.Node("ReduceMax", {x, m.Ints({0, 2})})});
