@@ -136,7 +136,10 @@ class PhaseScheduler {
         continue;
       }
       Stage& stage = stages[s++];
-      if (stage.kind == Stage::Kind::kMap) VectorizeMap(context_, stage);
+      if (stage.kind == Stage::Kind::kMap) {
+        VectorizeMap(context_, stage);
+        if (ReadsScatteredRows(context_, stage)) PrefetchRowsAhead(context_, stage);
+      }
       if (stage.kind == Stage::Kind::kRowReduce) VectorizeRowReduce(context_, stage);
       if (stage.kind == Stage::Kind::kColumnReduce) VectorizeColumnReduce(context_, stage);
     }

@@ -5,6 +5,7 @@
 #include "cinn_ir/access.h"
 #include "cinn_ir/lookup.h"
 #include "cinn_ir/visit.h"
+#include "schedule/tactics/prefetch.h"
 #include "schedule/tactics/vector_loops.h"
 
 namespace cinter::schedule {
@@ -107,24 +108,6 @@ class OperandFinder {
   std::vector<Expr> operands_;
   bool can_pad_ = false;
 };
-
-// A panel's rows are short and far apart in the operand, which no processor foresees.
-void PrefetchRowsAhead(const Context& context, const Stage& copy) {
-  constexpr int64_t kRowsAhead = 16;
-  const std::vector<Sym>& axes = copy.computation.axes;
-  const Expr load = ir::DominantLoad(copy.computation);
-  if (!load || !context.IsParam(load->buffer) || !AsSym(load.arg(0))) return;
-  IRSchedule& schedule = context.schedule;
-  const std::vector<LoopRef> loops = schedule.GetLoops(copy.block);
-  SymMap ahead;
-  for (size_t a = 0; a < axes.size(); ++a) {
-    const Sym position =
-        Substitute(schedule.Get(copy.block).axes[a].binding, {{schedule.Get(loops.back()).var, 0}});
-    ahead.emplace_back(axes[a], position + (a + 2 == axes.size() ? kRowsAhead : 0));
-  }
-  schedule.Prefetch(loops[loops.size() - 2], copy.block, load->buffer,
-                    Substitute(load.arg(0)->index, ahead), 1);
-}
 
 }  // namespace
 

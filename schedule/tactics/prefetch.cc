@@ -133,6 +133,37 @@ void Spread(const Context& context, const Stretch& stretch, const Stage& carrier
 
 }  // namespace
 
+void PrefetchRowsAhead(const Context& context, const Stage& copy) {
+  constexpr int64_t kRowsAhead = 16;
+  const std::vector<Sym>& axes = copy.computation.axes;
+  const ir::Expr load = ir::DominantLoad(copy.computation);
+  if (!load || !context.IsParam(load->buffer) || !AsSym(load.arg(0))) return;
+  IRSchedule& schedule = context.schedule;
+  const std::vector<LoopRef> loops = schedule.GetLoops(copy.block);
+  SymMap ahead;
+  for (size_t a = 0; a < axes.size(); ++a) {
+    const Sym position =
+        Substitute(schedule.Get(copy.block).axes[a].binding, {{schedule.Get(loops.back()).var, 0}});
+    ahead.emplace_back(axes[a], position + (a + 2 == axes.size() ? kRowsAhead : 0));
+  }
+  schedule.Prefetch(loops[loops.size() - 2], copy.block, load->buffer,
+                    Substitute(load.arg(0)->index, ahead), 1, context.BoundOf(loops.back()));
+}
+
+bool ReadsScatteredRows(const Context& context, const Stage& map) {
+  constexpr int64_t kShortRow = 8 * kCacheLine;
+  const std::vector<Sym>& axes = map.computation.axes;
+  const ir::Expr load = ir::DominantLoad(map.computation);
+  if (!load || axes.size() < 2 || !map.spatial.back() || map.transposed_axis ||
+      !map.unrolled_axes.empty())
+    return false;
+  const auto bytes = [&](const Sym& elements) { return elements * SizeOf(load.dtype()); };
+  return load->buffer.bytes().lower() > 2 * context.target.l2_bytes &&
+         ir::StrideOf(load, axes.back()) == Sym(1) &&
+         bytes(axes.back().extent()).upper() <= kShortRow &&
+         bytes(ir::StrideOf(load, axes[axes.size() - 2]).value_or(0)).lower() >= 2 * kShortRow;
+}
+
 void PrefetchNextTask(const Context& context, std::span<const Stage> stages,
                       std::span<const LoopRef> tasks) {
   if (tasks.empty()) return;

@@ -12,4 +12,9 @@ namespace cinter::schedule {
 void PrefetchNextTask(const Context& context, std::span<const Stage> stages,
                       std::span<const LoopRef> tasks);
 
+// Whether a map reads short rows that lie far apart in a large tensor, which no processor foresees.
+bool ReadsScatteredRows(const Context& context, const Stage& map);
+// Makes such a map, or the copy of a panel, ask for later rows. It must be vectorized already.
+void PrefetchRowsAhead(const Context& context, const Stage& copy);
+
 }  // namespace cinter::schedule

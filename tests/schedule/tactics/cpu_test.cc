@@ -133,6 +133,15 @@ TEST_F(CpuTacticsTest, ARowReductionPacksWeightsThatLieAcrossItsRows) {
   EXPECT_THAT(text, testing::ContainsRegex("unroll for [^\n]*, 3\\)"));
 }
 
+TEST_F(CpuTacticsTest, ShortRowsThatLieFarApartArePrefetched) {
+  target.l2_bytes = 8 << 10;
+  const Buffer x = Input({20 * 15 * 23});
+  Add({15, 20, 23}, {},
+      [&](auto& i, auto&) { return -Load(x, Shape{(i[1] * 15 + i[0]) * 23 + i[2]}); });
+  Schedule();
+  EXPECT_THAT(text, HasSubstr("prefetch(input"));
+}
+
 TEST_F(CpuTacticsTest, OneLongRowIsSplitAcrossTheGrid) {
   const Buffer x = Input({n});
   Add({}, {n}, [&](auto&, auto& k) { return Load(x, k); });
