@@ -1,5 +1,6 @@
 #include "optim/align_rows.h"
 
+#include "base/cache_line.h"
 #include "cinn_ir/substitute.h"
 #include "cinn_ir/visit.h"
 #include "optim/footprint.h"
@@ -10,7 +11,6 @@ namespace {
 
 using ir::Stmt;
 
-constexpr int64_t kCacheLine = 64;
 // Rows of a multiple of this many lines use only four of the L1 cache's 64 sets.
 constexpr int64_t kCrowdingLines = 16;
 

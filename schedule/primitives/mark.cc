@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/cache_line.h"
 #include "base/error.h"
 #include "schedule/dependence.h"
 #include "schedule/primitives.h"
@@ -75,7 +76,6 @@ Result Prefetch(const ir::Function& function, StmtId loop, StmtId block, const i
   if (cache_level < 1 || cache_level > 3) Fail("the cache level must be 1, 2 or 3");
   for (const Sym& e : {offset, count})
     RequireInScope(function, reader.Ancestor(site.depth() + 1), e);
-  constexpr int64_t kCacheLine = 64;
   const int64_t step = kCacheLine / SizeOf(buffer.dtype());
   const Sym line = Sym::Index("line", CeilDiv(count, step));
   const ir::Stmt requests =

@@ -20,8 +20,6 @@ namespace {
 // The most instructions of an epilogue that is written out for each accumulator.
 constexpr int kMaxUnrolledEpilogue = 5;
 
-bool IsRegisterTile(const Stage& stage) { return stage.kind == Stage::Kind::kRegisterTile; }
-
 bool Reads(const Stage& stage, const ir::Buffer& buffer) {
   return std::ranges::count(ir::LoadsOf(stage.computation), buffer,
                             [](const ir::Expr& load) { return load->buffer; }) > 0;

@@ -25,8 +25,7 @@ std::optional<int64_t> BytesWorthStreaming(const Context& context, const Stage& 
   // Whole cache lines must be written at once.
   const Sym line = result.shape().back() * SizeOf(result.dtype());
   const bool straddles = result.rank() > 1 && Mod(line, kCacheLine).lower() > 0;
-  if (straddles || line.upper() < 4 * kCacheLine || SizeOf(result.dtype()) < 4 ||
-      stage.transposed_axis || !stage.unrolled_axes.empty())
+  if (straddles || line.upper() < 4 * kCacheLine || SizeOf(result.dtype()) < 4 || !IsPlain(stage))
     return std::nullopt;
   // The kernel's traffic, as a multiple of the result. Of a table, it reads only a part.
   constexpr double kMostTraffic = 8;
@@ -44,17 +43,12 @@ std::optional<int64_t> BytesWorthStreaming(const Context& context, const Stage& 
 size_t InterleaveMaps(const Context& context, std::span<Stage> stages) {
   if (stages[0].kind != Stage::Kind::kMap) return 1;
   const std::span<Stage> maps = stages.first(1 + EpilogueLength(stages));
-  const auto is_plain = [](const Stage& map) {
-    return !map.transposed_axis && map.unrolled_axes.empty();
-  };
   const auto streams = [&](const Stage& map) {
     return BytesWorthStreaming(context, map).has_value();
   };
-  if (maps.size() < 2 || std::ranges::none_of(maps, streams) ||
-      !std::ranges::all_of(maps, is_plain))
+  if (maps.size() < 2 || std::ranges::none_of(maps, streams) || !std::ranges::all_of(maps, IsPlain))
     return maps.size();
-  int64_t width = 0;
-  for (const Stage& map : maps) width = std::max(width, WidthFor(context, map, Sym::kInfinity));
+  const int64_t width = WidthFor(context, maps, Sym::kInfinity);
   const std::vector<LoopRef> loops = TileTogether(
       context, maps, TilesOf(context, maps, OpenAxesOf(maps), static_cast<double>(width)));
   if (!loops.empty()) context.schedule.PartitionLoop(loops.back());

@@ -176,8 +176,7 @@ void SchedulePack(const Context& context, const Pack& pack, bool in_parallel) {
     if (stage.transposed_axis < outer_rank) stage.transposed_axis.reset();
     std::fill_n(stage.spatial.begin(), outer_rank, std::nullopt);
     VectorizeMap(context, stage);
-    if (!stage.transposed_axis && stage.unrolled_axes.empty() && pack.reduce_rank > 0)
-      PrefetchRowsAhead(context, stage);
+    if (IsPlain(stage) && pack.reduce_rank > 0) PrefetchRowsAhead(context, stage);
   }
 }
 

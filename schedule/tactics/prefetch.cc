@@ -62,10 +62,6 @@ std::optional<Stretch> NextStretchOf(const Context& context, const Stage& stage,
   return std::nullopt;
 }
 
-bool HasRegisterTile(std::span<const Stage> stages) {
-  return std::ranges::count(stages, Stage::Kind::kRegisterTile, &Stage::kind) > 0;
-}
-
 bool Gathers(const Stage& stage) {
   return std::ranges::any_of(ir::LoadsOf(stage.computation), [](const ir::Expr& load) {
     return !load->args.empty() && !AsSym(load->args.back());
@@ -76,7 +72,7 @@ std::vector<Stretch> NextStretchesOf(const Context& context, std::span<const Sta
                                      std::span<const LoopRef> tasks) {
   // Register tiles leave the load ports time for more requests, and gain from the nearer caches
   // too.
-  const bool has_tiles = HasRegisterTile(stages);
+  const bool has_tiles = std::ranges::any_of(stages, IsRegisterTile);
   const int64_t least_bytes = has_tiles ? context.target.l2_bytes / 2 : context.target.l2_bytes * 2;
   std::vector<Stretch> stretches;
   for (const Stage& stage : stages) {
@@ -154,9 +150,7 @@ bool ReadsScatteredRows(const Context& context, const Stage& map) {
   constexpr int64_t kShortRow = 8 * kCacheLine;
   const std::vector<Sym>& axes = map.computation.axes;
   const ir::Expr load = ir::DominantLoad(map.computation);
-  if (!load || axes.size() < 2 || !map.spatial.back() || map.transposed_axis ||
-      !map.unrolled_axes.empty())
-    return false;
+  if (!load || axes.size() < 2 || !map.spatial.back() || !IsPlain(map)) return false;
   const auto bytes = [&](const Sym& elements) { return elements * SizeOf(load.dtype()); };
   return load->buffer.bytes().lower() > 2 * context.target.l2_bytes &&
          ir::StrideOf(load, axes.back()) == Sym(1) &&
@@ -172,7 +166,7 @@ void PrefetchNextTask(const Context& context, std::span<const Stage> stages,
     return ir::PointsOf(stage.computation) * (1 + ir::CostOf(stage.computation.values[0]));
   };
   const Stage& carrier = *std::ranges::max_element(stages.rbegin(), stages.rend(), {}, work);
-  if (stages.size() == 1 && !HasRegisterTile(stages) && !Gathers(carrier)) return;
+  if (stages.size() == 1 && !IsRegisterTile(carrier) && !Gathers(carrier)) return;
 
   for (const Stretch& stretch : NextStretchesOf(context, stages, tasks))
     Spread(context, stretch, carrier, tasks);

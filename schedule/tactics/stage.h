@@ -5,14 +5,13 @@
 #include <span>
 #include <vector>
 
+#include "base/cache_line.h"
 #include "base/target.h"
 #include "cinn_ir/locality.h"
 #include "cinn_ir/shared_axes.h"
 #include "schedule/ir_schedule.h"
 
 namespace cinter::schedule {
-
-inline constexpr int64_t kCacheLine = 64;
 
 // What every tactic works with.
 struct Context {
@@ -72,6 +71,13 @@ struct Stage {
   RegisterTile tile;
   std::optional<BlockRef> inner_block;  // The one that does the work, if Rfactor has made another.
 };
+
+inline bool IsRegisterTile(const Stage& stage) { return stage.kind == Stage::Kind::kRegisterTile; }
+
+// Whether its vectors simply walk the last axis, with no transpose and no axis written out.
+inline bool IsPlain(const Stage& stage) {
+  return !stage.transposed_axis && stage.unrolled_axes.empty();
+}
 
 // The stage for a block whose innermost loops are still one for each axis.
 Stage StageOf(const Context& context, BlockRef block);

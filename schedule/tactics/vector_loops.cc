@@ -88,11 +88,10 @@ LoopRef WalkRow(const Context& context, Stage& stage, int64_t vectors, int64_t w
 // hand.
 bool CanJoin(const Context& context, std::span<const Stage> before, const Stage& stage) {
   const std::vector<Sym> axes = ir::AllAxesOf(stage.computation);
-  const bool walks_rows = stage.kind == Stage::Kind::kRowReduce
-                              ? stage.reduce.size() == 1 && stage.unrolled_axes.empty()
-                              : stage.kind == Stage::Kind::kMap && !stage.transposed_axis &&
-                                    stage.unrolled_axes.empty() && !axes.empty() &&
-                                    stage.spatial.back();
+  const bool walks_rows = IsPlain(stage) && (stage.kind == Stage::Kind::kRowReduce
+                                                 ? stage.reduce.size() == 1
+                                                 : stage.kind == Stage::Kind::kMap &&
+                                                       !axes.empty() && stage.spatial.back());
   if (!walks_rows || before.empty()) return walks_rows;
   const auto extent_of = [&](LoopRef loop) { return context.schedule.Get(loop).extent(); };
   if (!std::ranges::equal(stage.Loops(), before[0].Loops(), {}, extent_of, extent_of)) return false;
@@ -112,6 +111,12 @@ int64_t WidthFor(const Context& context, const Stage& stage, int64_t bound) {
   const int64_t most = lanes * context.target.vector_registers / 8;
   // A tail costs as much as a whole step, which a row of unknown length may not make up for.
   return std::min(RoundUp(bound == Sym::kInfinity ? 2 * lanes : bound, lanes), most);
+}
+
+int64_t WidthFor(const Context& context, std::span<const Stage> stages, int64_t bound) {
+  int64_t width = 0;
+  for (const Stage& stage : stages) width = std::max(width, WidthFor(context, stage, bound));
+  return width;
 }
 
 void VectorizeMap(const Context& context, Stage& stage) {
@@ -158,8 +163,7 @@ size_t VectorizeRowsTogether(const Context& context, std::span<Stage> stages) {
   if (count < 2) return 0;
   stages = stages.first(count);
   const int64_t bound = context.BoundOf(stages.back().reduce.back());
-  int64_t width = 0;
-  for (const Stage& stage : stages) width = std::max(width, WidthFor(context, stage, bound));
+  const int64_t width = WidthFor(context, stages, bound);
   if (bound <= width) return 0;
   const int64_t vectors =
       width > context.target.lanes() ? 1 : AccumulatorsFor(context, stages.back());

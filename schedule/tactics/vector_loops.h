@@ -9,6 +9,8 @@ namespace cinter::schedule {
 // several vectors at once: its steps depend on each other, and a processor looks only so far ahead
 // for independent ones.
 int64_t WidthFor(const Context& context, const Stage& stage, int64_t bound);
+// The same for stages that share the loop.
+int64_t WidthFor(const Context& context, std::span<const Stage> stages, int64_t bound);
 
 // Vectors along the last axis; square tiles of them where the operand is transposed.
 void VectorizeMap(const Context& context, Stage& stage);
