@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
+#include "api/model_info.h"
 #include "api/node_graph.h"
 #include "api/open_model.h"
 #include "api/pipeline.h"
@@ -94,7 +95,7 @@ std::vector<Explanation::Group> GroupsOf(const Compiled& compiled,
 
 ModelInfo Inspect(const std::string& model_path) {
   if (!runtime::IsSavedProgram(model_path)) return InfoOf(*graph::Model::Open(model_path));
-  return InfoOf(runtime::LoadProgram(model_path).plan.signature);
+  return SavedModel::Load(model_path).info;
 }
 
 Explanation Explain(const std::string& model_path, const Inputs& inputs,
@@ -122,7 +123,8 @@ Explanation Explain(const std::string& model_path, const Inputs& inputs,
   const runtime::SymbolValues symbols = runtime::SymbolsOfCall(plan.signature, call.arguments);
   explanation.groups = GroupsOf(compiled, symbols);
   explanation.guards = runtime::DescribeGuards(plan.signature);
-  explanation.stats = StatsOf(plan, runtime::LayOut(plan, symbols).arena_bytes);
+  explanation.stats.arena_bytes = runtime::LayOut(plan, symbols).arena_bytes;
+  CountSteps(plan, explanation.stats);
   return explanation;
 }
 

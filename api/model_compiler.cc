@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "api/script_runner.h"
+#include "base/error.h"
 #include "graph/known_values.h"
 
 namespace cinter {
@@ -15,19 +15,15 @@ namespace {
 // Inputs that have shaped the graph with more sets of values than this are data, not settings.
 constexpr size_t kMostSettings = 4;
 
-class ScriptCaller : public PieceRunner {
- public:
-  explicit ScriptCaller(ScriptRunner& script) : script_(script) {}
-
-  void Run(std::span<const Tensor* const> inputs, FitOutputs fit_outputs,
-           runtime::Workspace& workspace, const PieceObserver& observer) override {
-    script_.Run(inputs, fit_outputs, frame_, workspace, observer);
+// Each piece numbers its groups and kernels from 0.
+void PrefixNames(const std::string& prefix, runtime::Plan& plan) {
+  for (runtime::Plan::Step& step : plan.steps) step.name.insert(0, prefix);
+  for (std::shared_ptr<const Kernel>& kernel : plan.kernels) {
+    auto renamed = std::make_shared<Kernel>(*kernel);
+    renamed->name.insert(0, prefix);
+    kernel = std::move(renamed);
   }
-
- private:
-  ScriptRunner& script_;
-  ScriptRunner::Frame frame_;
-};
+}
 
 class FullCompiler : public ModelCompiler {
  public:
@@ -40,20 +36,24 @@ class FullCompiler : public ModelCompiler {
     return Compile(std::move(graph), options).plan;
   }
 
-  std::unique_ptr<PieceRunner> NewPieceRunner(const CompileOptions& options,
-                                              int max_variants) override {
-    const std::scoped_lock lock(script_mutex_);
-    if (!script_) script_.emplace(graph::ScriptOf(*model_), options, max_variants);
-    return std::make_unique<ScriptCaller>(*script_);
-  }
+  graph::Outline OutlineOfScript() const override { return graph::OutlineOf(script()); }
 
-  int64_t pieces_compiled() const override {
-    const std::scoped_lock lock(script_mutex_);
-    return script_ ? script_->compilations() : 0;
+  CompiledPiece CompilePiece(int position, std::span<const graph::LiveValue> operands,
+                             const CompileOptions& options) const override {
+    auto [graph, effects] = graph::Trace(script(), position, operands);
+    runtime::Plan plan = Compile(std::move(graph), options).plan;
+    PrefixNames(Str("piece_", position, "."), plan);
+    return {std::move(effects), std::move(plan)};
   }
 
  private:
   using Setting = std::vector<std::vector<std::byte>>;  // The values of the fixed inputs.
+
+  const graph::Script& script() const {
+    const std::scoped_lock lock(script_mutex_);
+    if (!script_) script_ = graph::ScriptOf(*model_);
+    return *script_;
+  }
 
   void NoteSetting(const Signature& signature) {
     Setting setting;
@@ -65,7 +65,7 @@ class FullCompiler : public ModelCompiler {
   const std::unique_ptr<graph::Model> model_;
   std::set<Setting> settings_;
   mutable std::mutex script_mutex_;
-  std::optional<ScriptRunner> script_;
+  mutable std::optional<graph::Script> script_;
 };
 
 }  // namespace

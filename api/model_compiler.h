@@ -1,11 +1,11 @@
 #pragma once
 
-#include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 
-#include "api/piece_runner.h"
 #include "api/pipeline.h"
+#include "api/script_runner.h"
 #include "graph/model.h"
 
 namespace cinter {
@@ -25,10 +25,10 @@ class ModelCompiler {
   // values of its inputs have shaped the graph that the model had better run in pieces.
   virtual runtime::Plan CompileVariant(graph::Graph graph, const CompileOptions& options) = 0;
 
-  // Safe to call from many threads. The runners share their code, and must not outlive this.
-  virtual std::unique_ptr<PieceRunner> NewPieceRunner(const CompileOptions& options,
-                                                      int max_variants) = 0;
-  virtual int64_t pieces_compiled() const = 0;
+  // These two are safe to call from many threads.
+  virtual graph::Outline OutlineOfScript() const = 0;
+  virtual CompiledPiece CompilePiece(int position, std::span<const graph::LiveValue> operands,
+                                     const CompileOptions& options) const = 0;
 };
 
 }  // namespace cinter

@@ -4,12 +4,12 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_join.h"
+#include "api/model_info.h"
 #include "base/error.h"
 #include "graph/known_values.h"
 #include "runtime/cpu_count.h"
 #include "runtime/device_name.h"
 #include "runtime/gpu/device.h"
-#include "runtime/guards.h"
 #include "runtime/saved_program.h"
 
 namespace cinter {
@@ -54,30 +54,8 @@ void RequireTarget(const std::string& path, const Target& saved, const SessionOp
   if (options.arch != "host" && options.arch != saved.name) refuse(options.arch);
 }
 
-std::vector<TensorInfo> InfoOf(const std::vector<Port>& ports) {
-  std::vector<TensorInfo> infos;
-  for (const Port& port : ports) {
-    auto& dims = infos.emplace_back(TensorInfo{port.name, port.dtype}).shape.emplace();
-    for (const Sym& size : port.shape) {
-      dims.push_back(size.is_constant() ? TensorInfo::Dim{size.value()}
-                                        : TensorInfo::Dim{.name = Str(size)});
-    }
-  }
-  return infos;
-}
-
-std::vector<TensorInfo> InfoOf(const std::vector<graph::DeclaredPort>& ports) {
-  std::vector<TensorInfo> infos;
-  for (const graph::DeclaredPort& port : ports) {
-    TensorInfo& info = infos.emplace_back(TensorInfo{.name = port.name,
-                                                     .dtype = port.dtype,
-                                                     .has_default = port.has_default,
-                                                     .encoding = port.encoding});
-    if (!port.shape) continue;
-    std::vector<TensorInfo::Dim>& dims = info.shape.emplace();
-    for (const graph::DeclaredPort::Dim& dim : *port.shape) dims.push_back({dim.size, dim.name});
-  }
-  return infos;
+[[noreturn]] void FailOnOtherCalls(const std::string& path, const Error& error) {
+  Fail(path, " was compiled for other calls: ", error.what());
 }
 
 std::string ListOfRequired(const std::vector<TensorInfo>& inputs) {
@@ -104,31 +82,11 @@ void CheckAgainst(const TensorInfo& declared, const Tensor& tensor) {
 
 }  // namespace
 
-std::string Describe(const TensorInfo& info) {
-  const std::string type = Str(info.encoding, info.encoding.empty() ? "" : " as ", info.dtype);
-  if (!info.shape) return Str(type, "[...]");
-  const auto append = [](std::string* text, const TensorInfo::Dim& dim) {
-    if (dim.size) {
-      *text += std::to_string(*dim.size);
-    } else {
-      *text += dim.name.empty() ? "?" : dim.name;
-    }
-  };
-  return Str(type, "[", absl::StrJoin(*info.shape, ", ", append), "]");
-}
-
-ModelInfo InfoOf(const graph::Model& model) {
-  return {InfoOf(model.inputs()), InfoOf(model.outputs()), model.Unsupported()};
-}
-
-ModelInfo InfoOf(const Signature& signature) {
-  return {InfoOf(signature.inputs), InfoOf(signature.outputs)};
-}
-
-ProgramStats StatsOf(const runtime::Plan& plan, int64_t arena_bytes) {
+void CountSteps(const runtime::Plan& plan, ProgramStats& stats) {
   absl::flat_hash_set<int> kernels;
   for (const runtime::Plan::Step& step : plan.steps) kernels.insert(step.kernel);
-  return {static_cast<int>(plan.steps.size()), static_cast<int>(kernels.size()), arena_bytes};
+  stats.steps += static_cast<int>(plan.steps.size());
+  stats.kernels += static_cast<int>(kernels.size());
 }
 
 void RequireReachable(std::string_view role, const std::string& name, const Tensor& tensor,
@@ -142,11 +100,10 @@ void RequireReachable(std::string_view role, const std::string& name, const Tens
 OpenModel::OpenModel(const std::string& path, const SessionOptions& options)
     : path_(path), options_(Checked(options)), max_variants_(options.max_variants) {
   if (runtime::IsSavedProgram(path)) {
-    runtime::SavedProgram program = runtime::LoadProgram(path);
-    RequireTarget(path, program.target, options);
-    options_.target = program.target;
-    info_ = InfoOf(program.plan.signature);
-    saved_ = std::move(program.plan);
+    saved_ = SavedModel::Load(path);
+    RequireTarget(path, saved_->target, options);
+    options_.target = saved_->target;
+    info_ = saved_->info;
   } else {
     ChooseTarget(options, options_);
     compiler_ = ModelCompiler::Open(path);
@@ -170,29 +127,42 @@ const runtime::gpu::Device* OpenModel::OpenDevice() {
   return &gpu;
 }
 
-graph::Graph OpenModel::Import(std::span<const Argument> call, graph::Variants variants) const {
+const ModelCompiler& OpenModel::compiler() const {
   if (saved_) Fail(path_, " is a saved program, but this takes the model itself");
+  return *compiler_;
+}
+
+graph::Graph OpenModel::Import(std::span<const Argument> call, graph::Variants variants) const {
   try {
-    return compiler_->model().Import(call, variants);
+    return compiler().model().Import(call, variants);
   } catch (const graph::DependsOnData& error) {
-    throw graph::DependsOnData(
-        error.inputs,
-        Str(error.what(), " on a GPU, in a saved program, by `explain` or by `verify`"));
+    throw graph::DependsOnData(error.inputs,
+                               Str(error.what(), " on a GPU, by `explain` or by `verify`"));
   }
 }
 
 runtime::Plan OpenModel::PlanFor(std::span<const Argument> call) {
   if (!saved_) return compiler_->CompileVariant(Import(call), options_);
+  if (saved_->script) throw graph::DependsOnData({}, "it was saved as a script");
   try {
-    runtime::RequireMatch(saved_->signature, call);
+    return saved_->PlanFor(call);
   } catch (const Error& error) {
-    Fail(path_, " was compiled for other calls: ", error.what());
+    FailOnOtherCalls(path_, error);
   }
-  return *saved_;
 }
 
-std::unique_ptr<PieceRunner> OpenModel::NewPieceRunner() {
-  return compiler_->NewPieceRunner(options_, max_variants_);
+std::unique_ptr<ScriptRunner> OpenModel::NewScriptRunner() const {
+  const auto compile = [this](int position, std::span<const graph::LiveValue> operands) {
+    if (!saved_) return compiler_->CompilePiece(position, operands, options_);
+    try {
+      return saved_->PieceFor(position, operands);
+    } catch (const Error& error) {
+      FailOnOtherCalls(path_, error);
+    }
+  };
+  return std::make_unique<ScriptRunner>(
+      saved_ ? saved_->script->outline : compiler_->OutlineOfScript(), compile, max_variants_,
+      options_.threads);
 }
 
 void OpenModel::Arrange(const Inputs& inputs, Call& call) const {

@@ -10,15 +10,15 @@
 #include "absl/container/flat_hash_map.h"
 #include "api/model_compiler.h"
 #include "api/pipeline.h"
+#include "api/saved_model.h"
 #include "cinter/inspect.h"
 #include "cinter/session.h"
 #include "graph/model.h"
 
 namespace cinter {
 
-ModelInfo InfoOf(const graph::Model& model);
-ModelInfo InfoOf(const Signature& signature);
-ProgramStats StatsOf(const runtime::Plan& plan, int64_t arena_bytes);
+// Adds the plan's steps and kernels to `stats`.
+void CountSteps(const runtime::Plan& plan, ProgramStats& stats);
 
 // Throws Error unless the tensor is on the CPU or on `device`. `role` is "input" or "output".
 void RequireReachable(std::string_view role, const std::string& name, const Tensor& tensor,
@@ -39,6 +39,8 @@ class OpenModel {
 
   const ModelInfo& info() const { return info_; }
   const CompileOptions& options() const { return options_; }
+  int max_variants() const { return max_variants_; }
+  const ModelCompiler& compiler() const;  // Throws Error if this is a saved program.
 
   // Returns the GPU that is to run the model, or null for the CPU. Throws Error if it is missing or
   // cannot run the target's code. Call it before the model is shared between threads.
@@ -51,20 +53,19 @@ class OpenModel {
   graph::Graph Import(std::span<const Argument> call,
                       graph::Variants variants = graph::Variants::kMany) const;
 
-  // Compiles a model. A saved program gives its plan, or throws Error if the call fails a guard.
+  // Compiles a model. A saved program gives a plan that serves the call, or throws Error.
   // Call it from one thread at a time.
   runtime::Plan PlanFor(std::span<const Argument> call);
 
-  // For the calls after one at which PlanFor threw graph::DependsOnData.
-  std::unique_ptr<PieceRunner> NewPieceRunner();
-  int64_t pieces_compiled() const { return compiler_ ? compiler_->pieces_compiled() : 0; }
+  // For the calls after one at which PlanFor threw graph::DependsOnData. It refers to this model.
+  std::unique_ptr<ScriptRunner> NewScriptRunner() const;
 
  private:
   std::string path_;
   CompileOptions options_;
   int max_variants_;
   std::unique_ptr<ModelCompiler> compiler_;  // One of these two is set.
-  std::optional<runtime::Plan> saved_;
+  std::optional<SavedModel> saved_;
   ModelInfo info_;
   absl::flat_hash_map<std::string, int> input_index_;
 };

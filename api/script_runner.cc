@@ -6,17 +6,12 @@
 #include <utility>
 
 #include "base/error.h"
+#include "graph/control/values_as_sizes.h"
 
 namespace cinter {
 namespace {
 
 constexpr size_t kRecentSizes = 16;
-
-// Completes the call for one variant, by its last argument.
-std::span<const Argument> CallFor(const graph::Piece& piece, std::vector<Argument>& call) {
-  graph::ValuesAsSizes(std::span(call).first(call.size() - 1), piece.read_inputs, call.back());
-  return call;
-}
 
 SharedTensor LiteralOf(const graph::Piece::Result& result) {
   if (!result.is_literal) return nullptr;
@@ -25,73 +20,70 @@ SharedTensor LiteralOf(const graph::Piece::Result& result) {
   return tensor;
 }
 
-// Each piece numbers its groups and kernels from 0.
-void PrefixNames(const std::string& prefix, runtime::Plan& plan) {
-  for (runtime::Plan::Step& step : plan.steps) step.name.insert(0, prefix);
-  for (std::shared_ptr<const Kernel>& kernel : plan.kernels) {
-    auto renamed = std::make_shared<Kernel>(*kernel);
-    renamed->name.insert(0, prefix);
-    kernel = std::move(renamed);
-  }
-}
-
 }  // namespace
 
-ScriptRunner::ScriptRunner(graph::Script script, CompileOptions options, int max_variants)
-    : script_(std::move(script)),
-      options_(std::move(options)),
+ScriptRunner::ScriptRunner(graph::Outline outline, PieceCompiler compile, int max_variants,
+                           int threads)
+    : outline_(std::move(outline)),
+      compile_(std::move(compile)),
       max_variants_(max_variants),
-      variants_(script_.code.size()) {
-  for (size_t v = 0; v < script_.variables.size(); ++v) argument_names_.push_back(Str("v", v));
-}
+      threads_(threads),
+      variants_(outline_.code.size()) {}
 
 void ScriptRunner::Run(std::span<const Tensor* const> inputs, FitOutputs fit_outputs, Frame& frame,
                        runtime::Workspace& workspace, const PieceObserver& observer) {
-  frame.values_.resize(script_.variables.size());
-  frame.hints_.resize(script_.variables.size());
-  frame.sites_.resize(script_.code.size());
-  const absl::Cleanup forget = [&] { std::ranges::fill(frame.values_, ScriptValue()); };
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    frame.values_[script_.inputs[i]].tensor = {SharedTensor(), inputs[i]};
-  }
+  const absl::Cleanup forget = [&] { frame.state.values.clear(); };
+  Start(inputs, frame);
+  while (!frame.state.has_returned()) Step(fit_outputs, frame, workspace, observer);
+}
 
-  for (int position = 0;;) {
-    workspace.StopIfAsked();
-    const graph::Instruction& instruction = script_.code[position];
-    if (!instruction.is_traced()) {
-      try {
-        position = Perform(instruction, frame.values_) ? instruction.target : position + 1;
-      } catch (const Error& error) {
-        Fail(graph::Located(instruction.node, error.what()));
-      }
-      continue;
-    }
-    Site& site = Arrive(position, frame);
-    const auto& [variant, sized] = FindSized(position, site, frame);
-    const bool returns = variant->piece.returns;
-    const std::span<void* const> outputs =
-        returns ? fit_outputs(*sized) : PlaceOutputs(*sized, site);
-    std::vector<std::chrono::nanoseconds> times(observer ? sized->layout().steps.size() : 0);
-    sized->Run(site.call, outputs, workspace, {.steps = times});
-    if (observer) observer(*sized, times);
-    if (returns) return;
-    KeepResults(*variant, site, frame);
-    position = variant->piece.next;
+void ScriptRunner::Start(std::span<const Tensor* const> inputs, Frame& frame) const {
+  frame.sites_.resize(outline_.code.size());
+  State& state = frame.state;
+  state.position = 0;
+  state.values.assign(outline_.variables.size(), {});
+  state.hints.resize(outline_.variables.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    state.values[outline_.inputs[i]].tensor = {SharedTensor(), inputs[i]};
   }
 }
 
+void ScriptRunner::Step(FitOutputs fit_outputs, Frame& frame, runtime::Workspace& workspace,
+                        const PieceObserver& observer) {
+  workspace.StopIfAsked();
+  State& state = frame.state;
+  if (const graph::Action& action = outline_.code[state.position]; !action.is_traced()) {
+    try {
+      state.position = Perform(action, state.values) ? action.target : state.position + 1;
+    } catch (const Error& error) {
+      Fail(graph::Located(action.origin, error.what()));
+    }
+    return;
+  }
+  Site& site = Arrive(frame);
+  const auto& [variant, sized] = FindSized(site, state);
+  const bool returns = variant->effects.returns;
+  const std::span<void* const> outputs = returns ? fit_outputs(*sized) : PlaceOutputs(*sized, site);
+  std::vector<std::chrono::nanoseconds> times(observer ? sized->layout().steps.size() : 0);
+  sized->Run(site.call, outputs, workspace, {.steps = times});
+  if (observer) observer(*sized, times);
+  KeepResults(*variant, site, frame);
+  state.position = returns ? -1 : variant->effects.next;
+}
+
 // Sets the call to the tensors that are live, with room for one more argument.
-ScriptRunner::Site& ScriptRunner::Arrive(int position, Frame& frame) const {
+ScriptRunner::Site& ScriptRunner::Arrive(Frame& frame) const {
+  const auto& [position, values, hints] = frame.state;
   std::unique_ptr<Site>& site = frame.sites_[position];
-  if (!site) site = std::make_unique<Site>(Site{.live = script_.LiveAt(position)});
+  if (!site) site = std::make_unique<Site>(Site{.live = outline_.LiveAt(position)});
   site->call.resize(1 + std::ranges::count_if(site->live, [&](int variable) {
-                      return frame.values_[variable].tensor != nullptr;
+                      return values[variable].tensor != nullptr;
                     }));
   auto argument = site->call.begin();
   for (const int variable : site->live) {
-    const SharedTensor& tensor = frame.values_[variable].tensor;
+    const SharedTensor& tensor = values[variable].tensor;
     if (!tensor) continue;
-    argument->name = argument_names_[variable];
+    argument->name = outline_.variables[variable].name;
     argument->dtype = tensor->dtype();
     argument->shape = tensor->shape();
     argument->data = tensor->data();
@@ -100,17 +92,19 @@ ScriptRunner::Site& ScriptRunner::Arrive(int position, Frame& frame) const {
   return *site;
 }
 
-ScriptRunner::Site::Recent& ScriptRunner::FindSized(int position, Site& site, const Frame& frame) {
+ScriptRunner::Site::Recent& ScriptRunner::FindSized(Site& site, const State& state) {
+  const auto call_for = [&](const Variant& variant) {
+    return graph::WithValuesAsSizes(site.call, variant.effects.read_inputs);
+  };
   const auto found = std::ranges::find_if(site.recent, [&](const Site::Recent& recent) {
-    return recent.sized->Serves(CallFor(recent.variant->piece, site.call));
+    return recent.sized->Serves(call_for(*recent.variant));
   });
   if (found != site.recent.end()) {
     std::rotate(site.recent.begin(), found, found + 1);
     return site.recent.front();
   }
-  std::shared_ptr<const Variant> variant = FindOrCompile(position, site, frame);
-  auto sized =
-      std::make_unique<runtime::SizedProgram>(variant->program, CallFor(variant->piece, site.call));
+  std::shared_ptr<const Variant> variant = FindOrCompile(site, state);
+  auto sized = std::make_unique<runtime::SizedProgram>(variant->program, call_for(*variant));
   if (site.recent.size() >= kRecentSizes) site.recent.pop_back();
   return *site.recent.insert(site.recent.begin(), {std::move(variant), std::move(sized)});
 }
@@ -120,46 +114,41 @@ std::shared_ptr<const ScriptRunner::Variant> ScriptRunner::FindCompiled(
   const std::scoped_lock lock(variants_mutex_);
   Variants& variants = variants_[position];
   const auto found = std::ranges::find_if(variants, [&](const auto& variant) {
-    const Signature& signature = variant->program->plan().signature;
-    return runtime::Match(signature, CallFor(variant->piece, call)).has_value();
+    return runtime::Match(variant->program->plan().signature,
+                          graph::WithValuesAsSizes(call, variant->effects.read_inputs))
+        .has_value();
   });
   if (found == variants.end()) return nullptr;
   std::rotate(variants.begin(), found, found + 1);
   return variants.front();
 }
 
-std::shared_ptr<const ScriptRunner::Variant> ScriptRunner::FindOrCompile(int position, Site& site,
-                                                                         const Frame& frame) {
-  if (auto found = FindCompiled(position, site.call)) return found;
+std::shared_ptr<const ScriptRunner::Variant> ScriptRunner::FindOrCompile(Site& site,
+                                                                         const State& state) {
+  if (auto found = FindCompiled(state.position, site.call)) return found;
   const std::scoped_lock compiling(compile_mutex_);
-  if (auto found = FindCompiled(position, site.call)) return found;
-  std::shared_ptr<const Variant> variant = CompilePiece(position, site, frame);
+  if (auto found = FindCompiled(state.position, site.call)) return found;
+  std::shared_ptr<const Variant> variant = CompilePiece(site, state);
 
   const std::scoped_lock lock(variants_mutex_);
-  Variants& variants = variants_[position];
+  Variants& variants = variants_[state.position];
   if (variants.size() >= max_variants_) variants.pop_back();
   variants.insert(variants.begin(), variant);
   return variant;
 }
 
-std::shared_ptr<const ScriptRunner::Variant> ScriptRunner::CompilePiece(int position,
-                                                                        const Site& site,
-                                                                        const Frame& frame) {
+std::shared_ptr<const ScriptRunner::Variant> ScriptRunner::CompilePiece(const Site& site,
+                                                                        const State& state) {
   std::vector<graph::LiveValue> operands;
   auto argument = site.call.begin();
   for (const int variable : site.live) {
-    if (frame.values_[variable].tensor) {
-      operands.push_back({variable, &*argument++, frame.hints_[variable]});
-    } else if (script_.variables[variable].initializer == nullptr) {
-      operands.push_back({variable});
-    }
+    const bool is_tensor = state.values[variable].tensor != nullptr;
+    operands.push_back({variable, is_tensor ? &*argument++ : nullptr, state.hints[variable]});
   }
-  Variant variant{graph::Trace(script_, position, operands)};
-  for (const auto& result : variant.piece.results) variant.literals.push_back(LiteralOf(result));
-  runtime::Plan plan = Compile(std::exchange(variant.piece.graph, {}), options_).plan;
-  PrefixNames(Str("piece_", position, "."), plan);
-  variant.program =
-      std::make_shared<const runtime::Program>(std::move(plan), weights_, options_.threads);
+  auto [effects, plan] = compile_(state.position, operands);
+  Variant variant{std::move(effects)};
+  for (const auto& result : variant.effects.results) variant.literals.push_back(LiteralOf(result));
+  variant.program = std::make_shared<const runtime::Program>(std::move(plan), weights_, threads_);
   ++compilations_;
   return std::make_shared<const Variant>(std::move(variant));
 }
@@ -183,19 +172,19 @@ std::span<void* const> ScriptRunner::PlaceOutputs(const runtime::SizedProgram& p
 
 // All results are read before any is set, for a loop may swap two variables.
 void ScriptRunner::KeepResults(const Variant& variant, Site& site, Frame& frame) {
-  const std::vector<graph::Piece::Result>& results = variant.piece.results;
+  const std::vector<graph::Piece::Result>& results = variant.effects.results;
   frame.results_.resize(results.size());
   for (size_t k = 0; k < results.size(); ++k) {
     if (results[k].source != graph::kNoVariable) {
-      frame.results_[k] = frame.values_[results[k].source];
+      frame.results_[k] = frame.state.values[results[k].source];
     } else {
       frame.results_[k] = {results[k].output >= 0 ? site.outputs[results[k].output]
                                                   : variant.literals[k]};
     }
   }
   for (size_t k = 0; k < results.size(); ++k) {
-    frame.values_[results[k].variable] = std::move(frame.results_[k]);
-    frame.hints_[results[k].variable] = results[k].hint;
+    frame.state.values[results[k].variable] = std::move(frame.results_[k]);
+    frame.state.hints[results[k].variable] = results[k].hint;
   }
   site.outputs.clear();
 }

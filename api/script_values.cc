@@ -5,11 +5,12 @@
 #include "base/error.h"
 #include "cinn_ir/scalar.h"
 #include "graph/limits.h"
+#include "graph/tensor.h"
 
 namespace cinter {
 namespace {
 
-using Kind = graph::Instruction::Kind;
+using Kind = graph::Action::Kind;
 using Members = std::vector<SharedTensor>;
 using Sizes = std::vector<int64_t>;
 
@@ -49,8 +50,8 @@ std::byte* BytesToFill(Tensor& t) { return static_cast<std::byte*>(t.mutable_dat
 
 class Performer {
  public:
-  Performer(const graph::Instruction& instruction, std::span<ScriptValue> values)
-      : instruction_(instruction), values_(values) {}
+  Performer(const graph::Action& action, std::span<ScriptValue> values)
+      : action_(action), values_(values) {}
 
   bool LoopGoesOn(int64_t counter) const {
     return (!Has(0) || counter < Number(0).AsInt()) && Number(1).CastTo(DType::kBool).AsInt() != 0;
@@ -63,7 +64,7 @@ class Performer {
   }
 
   ScriptValue Result() const {
-    switch (instruction_.kind) {
+    switch (action_.kind) {
       case Kind::kConstruct:
         return Construct();
       case Kind::kInsert:
@@ -71,7 +72,7 @@ class Performer {
       case Kind::kErase:
         return Erase();
       case Kind::kAt:
-        if (instruction_.takes_tensor && ValueAt(0).tensor) return ValueAt(0);
+        if (action_.takes_tensor && ValueAt(0).tensor) return ValueAt(0);
         return {Sequence()[Position(1, std::ssize(Sequence()) - 1)]};
       case Kind::kLength:
         return AsScalar<int64_t>(std::ssize(Sequence()));
@@ -90,7 +91,7 @@ class Performer {
  private:
   const ScriptValue& ValueAt(int i) const {
     static const ScriptValue kAbsent;
-    const std::vector<int>& inputs = instruction_.inputs;
+    const std::vector<int>& inputs = action_.inputs;
     return i < inputs.size() && inputs[i] != graph::kNoVariable ? values_[inputs[i]] : kAbsent;
   }
   bool Has(int i) const { return ValueAt(i).tensor || ValueAt(i).list; }
@@ -118,7 +119,7 @@ class Performer {
 
   ScriptValue Construct() const {
     Members members;
-    for (int i = 0; i < instruction_.inputs.size(); ++i) members.push_back(TensorAt(i));
+    for (int i = 0; i < action_.inputs.size(); ++i) members.push_back(TensorAt(i));
     return AsSequence(std::move(members));
   }
 
@@ -162,13 +163,13 @@ class Performer {
 
   ScriptValue Split() const {
     const Tensor& whole = *TensorAt(0);
-    const int axis = graph::NormalizeAxis(instruction_.axis, whole.shape().size());
+    const int axis = graph::NormalizeAxis(action_.axis, whole.shape().size());
     Members parts;
     std::vector<std::byte*> to_fill;
     for (const int64_t size : PartSizes(whole.shape()[axis])) {
       Sizes shape = whole.shape();
       shape[axis] = size;
-      if (instruction_.is_stacked) shape.erase(shape.begin() + axis);
+      if (action_.is_stacked) shape.erase(shape.begin() + axis);
       const auto part = std::make_shared<Tensor>(whole.dtype(), shape);
       to_fill.push_back(BytesToFill(*part));
       parts.push_back(part);
@@ -181,25 +182,21 @@ class Performer {
 
   // The stack of no members, of which only a declaration can tell the type and shape.
   ScriptValue EmptyStack() const {
-    const graph::onnx::ValueInfo* member = instruction_.member;
-    if (member == nullptr) Fail("the sequence is empty");
-    if (member->type == nullptr) Fail("no round ran, and '", member->name, "' declares no type");
-    Sizes shape;
-    if (member->shape) {
-      for (const auto& dim : *member->shape) shape.push_back(dim.size.value_or(0));
-    }
-    shape.insert(shape.begin() + graph::NormalizeAxis(instruction_.axis, shape.size() + 1), 0);
-    return AsValue(Tensor(member->type->RequireDType(), shape));
+    if (!action_.member) Fail("the sequence is empty");
+    auto [name, dtype, shape] = *action_.member;
+    if (!dtype) Fail("no round ran, and '", name, "' declares no type that a run can hold");
+    shape.insert(shape.begin() + graph::NormalizeAxis(action_.axis, shape.size() + 1), 0);
+    return AsValue(Tensor(*dtype, shape));
   }
 
   ScriptValue Concat() const {
     Members parts = CopyOfSequence();
     if (parts.empty()) return EmptyStack();
-    if (instruction_.is_reversed) std::ranges::reverse(parts);
+    if (action_.is_reversed) std::ranges::reverse(parts);
     const Tensor& first = *parts.front();
-    const bool is_stacked = instruction_.is_stacked;
+    const bool is_stacked = action_.is_stacked;
     Sizes shape = first.shape();
-    const int axis = graph::NormalizeAxis(instruction_.axis, shape.size() + (is_stacked ? 1 : 0));
+    const int axis = graph::NormalizeAxis(action_.axis, shape.size() + (is_stacked ? 1 : 0));
     int64_t total = 0;
     for (const SharedTensor& part : parts) {
       if (!is_stacked && part->shape().size() == shape.size()) shape[axis] = part->shape()[axis];
@@ -218,24 +215,24 @@ class Performer {
     return AsValue(std::move(whole));
   }
 
-  const graph::Instruction& instruction_;
+  const graph::Action& action_;
   std::span<const ScriptValue> values_;
 };
 
 }  // namespace
 
-bool Perform(const graph::Instruction& instruction, std::span<ScriptValue> values) {
-  const Performer performer(instruction, values);
-  if (instruction.kind == Kind::kEnterLoop) {
-    values[instruction.outputs[0]] = AsScalar<int64_t>(0);
+bool Perform(const graph::Action& action, std::span<ScriptValue> values) {
+  const Performer performer(action, values);
+  if (action.kind == Kind::kEnterLoop) {
+    values[action.outputs[0]] = AsScalar<int64_t>(0);
     return !performer.LoopGoesOn(0);
   }
-  if (instruction.kind == Kind::kRepeatLoop) {
+  if (action.kind == Kind::kRepeatLoop) {
     const int64_t counter = performer.Number(2).AsInt() + 1;
-    values[instruction.inputs[2]] = AsScalar(counter);
+    values[action.inputs[2]] = AsScalar(counter);
     return performer.LoopGoesOn(counter);
   }
-  for (const int output : instruction.outputs) values[output] = performer.Result();
+  for (const int output : action.outputs) values[output] = performer.Result();
   return false;
 }
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cinter/tensor.h"
-#include "graph/control/script.h"
+#include "graph/control/outline.h"
 
 namespace cinter {
 
@@ -21,8 +21,8 @@ struct ScriptValue {
   int64_t length = 0;
 };
 
-// Does an instruction that is not traced, on the variables in `values`. Returns whether the script
+// Does an action that is not traced, on the variables in `values`. Returns whether the script
 // goes on at its target. Throws Error for operands that do not fit.
-bool Perform(const graph::Instruction& instruction, std::span<ScriptValue> values);
+bool Perform(const graph::Action& action, std::span<ScriptValue> values);
 
 }  // namespace cinter

@@ -12,7 +12,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "api/open_model.h"
 #include "api/output_buffers.h"
-#include "api/piece_runner.h"
+#include "api/script_runner.h"
 #include "api/staging.h"
 #include "base/error.h"
 #include "graph/known_values.h"
@@ -38,14 +38,14 @@ struct Context {
     staging->CopyOut(outputs);
   }
 
-  void Run(PieceRunner& pieces, const Inputs& inputs, std::vector<Tensor>& outputs,
+  void Run(ScriptRunner& pieces, const Inputs& inputs, std::vector<Tensor>& outputs,
            const PieceObserver& observer = {}) {
     const auto fit = [&](const auto& program) { return buffers.Fit(program, inputs, outputs); };
-    pieces.Run(call.given, fit, workspace, observer);
+    pieces.Run(call.given, fit, frame, workspace, observer);
   }
 
   runtime::Workspace workspace;
-  std::unique_ptr<PieceRunner> pieces;
+  ScriptRunner::Frame frame;
   runtime::RecentSizes recent;
   Call call;
   OutputBuffers buffers;
@@ -66,20 +66,19 @@ std::vector<StepProfile> DescribeSteps(const runtime::SizedProgram& program) {
 
 ProgramStats StatsOfRun(const runtime::SizedProgram& program, const Inputs& /*inputs*/,
                         Context& /*context*/) {
-  return StatsOf(program.program()->plan(), program.layout().arena_bytes);
+  ProgramStats stats{.arena_bytes = program.layout().arena_bytes};
+  CountSteps(program.program()->plan(), stats);
+  return stats;
 }
 
 // Only a run tells which pieces the call needs.
-ProgramStats StatsOfRun(PieceRunner& pieces, const Inputs& inputs, Context& context) {
+ProgramStats StatsOfRun(ScriptRunner& pieces, const Inputs& inputs, Context& context) {
   ProgramStats total;
   std::set<std::shared_ptr<const runtime::Program>> seen;
   std::vector<Tensor> outputs;
   context.Run(pieces, inputs, outputs, [&](const runtime::SizedProgram& piece, auto /*times*/) {
-    const ProgramStats stats = StatsOf(piece.program()->plan(), piece.layout().arena_bytes);
-    total.arena_bytes = std::max(total.arena_bytes, stats.arena_bytes);
-    if (!seen.insert(piece.program()).second) return;
-    total.steps += stats.steps;
-    total.kernels += stats.kernels;
+    total.arena_bytes = std::max(total.arena_bytes, piece.layout().arena_bytes);
+    if (seen.insert(piece.program()).second) CountSteps(piece.program()->plan(), total);
   });
   return total;
 }
@@ -106,7 +105,7 @@ std::vector<StepProfile> ProfileOf(runtime::SizedProgram& program, const Inputs&
 }
 
 // A step in a loop has the time, bytes and operations of all its rounds.
-std::vector<StepProfile> ProfileOf(PieceRunner& pieces, const Inputs& inputs, int runs,
+std::vector<StepProfile> ProfileOf(ScriptRunner& pieces, const Inputs& inputs, int runs,
                                    Context& context) {
   std::vector<StepProfile> steps;
   absl::flat_hash_map<std::string, size_t> places;
@@ -138,7 +137,7 @@ double SecondsOf(runtime::SizedProgram& program, const Inputs& inputs, std::vect
   return std::chrono::duration<double>(time).count();
 }
 
-double SecondsOf(PieceRunner& pieces, const Inputs& inputs, std::vector<Tensor>& outputs,
+double SecondsOf(ScriptRunner& pieces, const Inputs& inputs, std::vector<Tensor>& outputs,
                  Context& context) {
   const auto start = std::chrono::steady_clock::now();
   context.Run(pieces, inputs, outputs);
@@ -157,9 +156,11 @@ class Session::Impl {
 
   const ModelInfo& info() const { return model_.info(); }
   std::string_view device() const { return runtime::NameOf(model_.options().target.device); }
-  int64_t compilations() const { return variants_.compilations() + model_.pieces_compiled(); }
+  int64_t compilations() const {
+    return variants_.compilations() + (runs_in_pieces_ ? script_->compilations() : 0);
+  }
 
-  // Calls `use` with the program for these inputs or else a PieceRunner, and with a context that
+  // Calls `use` with the program for these inputs or else a ScriptRunner, and with a context that
   // no other thread has.
   template <class Use>
   auto With(const Inputs& inputs, const RunOptions& options, const Use& use) {
@@ -171,8 +172,7 @@ class Session::Impl {
     context->workspace.should_stop = options.should_stop ? &options.should_stop : nullptr;
     model_.Arrange(inputs, context->call);
     if (runtime::SizedProgram* program = FindProgram(*context)) return use(*program, *context);
-    if (!context->pieces) context->pieces = model_.NewPieceRunner();
-    return use(*context->pieces, *context);
+    return use(*script_, *context);
   }
 
  private:
@@ -184,6 +184,8 @@ class Session::Impl {
     } catch (const graph::DependsOnData&) {
       if (device_ != nullptr) throw;
     }
+    const std::scoped_lock lock(mutex_);
+    if (!script_) script_ = model_.NewScriptRunner();
     runs_in_pieces_ = true;
     return nullptr;
   }
@@ -199,7 +201,8 @@ class Session::Impl {
   OpenModel model_;
   const runtime::gpu::Device* const device_;
   runtime::Variants variants_;
-  std::atomic<bool> runs_in_pieces_ = false;
+  std::unique_ptr<ScriptRunner> script_;
+  std::atomic<bool> runs_in_pieces_ = false;  // Once it holds, script_ is set.
   std::mutex mutex_;
   std::vector<std::unique_ptr<Context>> idle_;
 };

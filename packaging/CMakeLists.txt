@@ -22,8 +22,10 @@ list(TRANSFORM folders REPLACE ".+" "$<TARGET_OBJECTS:cinter_\\0>" OUTPUT_VARIAB
 cinter_installed_library(cinter_shared cinter cinter ${objects})
 target_link_libraries(cinter_shared PRIVATE cinter_api)
 
-# The runtime-only library holds Session and Tensor. Of graph/ it needs only the tensor files.
-set(session_objects "/(npy|open_model|output_buffers|session|staging|tensor)[.]cc")
+# The runtime-only library holds Session and Tensor. Of graph/ it needs only the tensor files and
+# a script's outline.
+set(session_objects
+    "/(model_info|npy|open_model|output_buffers|saved_model|script_.*|session|staging|tensor)[.]cc")
 cinter_installed_library(cinter_runtime_only runtime cinter-runtime no_compiler.cc
                          "$<FILTER:$<TARGET_OBJECTS:cinter_api>,INCLUDE,${session_objects}>")
 target_link_libraries(cinter_runtime_only PRIVATE cinter_graph cinter_runtime)

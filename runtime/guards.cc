@@ -101,12 +101,12 @@ std::optional<SymbolValues> Match(const Signature& signature, std::span<const Ar
   return symbols;
 }
 
-void RequireMatch(const Signature& signature, std::span<const Argument> call) {
+std::string WhyNoMatch(const Signature& signature, std::span<const Argument> call) {
   SymbolValues symbols;
-  if (const std::optional<std::string> guard = FailedGuard(signature, call, symbols)) {
-    Fail("the call fails the guard \"", *guard, "\"", symbols.empty() ? "" : ", where ",
-         symbols.ToString());
-  }
+  const std::optional<std::string> guard = FailedGuard(signature, call, symbols);
+  CHECK(guard) << "the call passes";
+  return Str("the call fails the guard \"", *guard, "\"", symbols.empty() ? "" : ", where ",
+             symbols.ToString());
 }
 
 SymbolValues SymbolsOfCall(const Signature& signature, std::span<const Argument> call) {

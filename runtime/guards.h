@@ -36,8 +36,8 @@ class SymbolValues {
 // The numbers that a call gives to the signature's symbols, if it passes the guards.
 std::optional<SymbolValues> Match(const Signature& signature, std::span<const Argument> call);
 
-// Throws Error, naming the guard, unless the call passes.
-void RequireMatch(const Signature& signature, std::span<const Argument> call);
+// The first guard that the call fails, in a sentence. It must fail one.
+std::string WhyNoMatch(const Signature& signature, std::span<const Argument> call);
 
 // The numbers, for a call that is known to pass.
 SymbolValues SymbolsOfCall(const Signature& signature, std::span<const Argument> call);

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "base/error.h"
 #include "base/mapped_file.h"
 #include "base/replace_file.h"
@@ -41,7 +42,8 @@ struct Contents {
 
   std::string target;
   std::vector<Place> constants;
-  std::string plan;
+  std::string plans;
+  std::optional<std::string> directions;  // Before version 3 there are none, and a single plan.
 };
 
 class Checksum {
@@ -55,8 +57,7 @@ class Checksum {
 };
 
 // The same plan with nothing left to prepare: its constants are what its steps read.
-Plan WithPreparedWeights(Plan plan, int threads) {
-  WeightIndex index;
+Plan WithPreparedWeights(Plan plan, WeightIndex& index, int threads) {
   const auto program = std::make_shared<const Program>(std::move(plan), index, threads);
   plan = program->plan();
   plan.prepare.clear();
@@ -122,11 +123,14 @@ SavedProgram Read(const std::shared_ptr<const MappedFile>& file) {
       Fail("it is damaged: a weight lies outside it");
     }
     const std::span<const std::byte> bytes = file->bytes().subspan(offset, size);
-    constants.push_back({.bytes = bytes, .owner = file, .release_pages = [file, bytes] {
-                           file->ReleasePages(bytes);
-                         }});
+    constants.push_back({.key = Str(offset, "+", size),
+                         .bytes = bytes,
+                         .owner = file,
+                         .release_pages = [file, bytes] { file->ReleasePages(bytes); }});
   }
-  return {Target::Named(contents.target), Deserialize<Plan>(contents.plan, constants)};
+  const Target target = Target::Named(contents.target);
+  if (!contents.directions) return {target, {Deserialize<Plan>(contents.plans, constants)}};
+  return {target, Deserialize<std::vector<Plan>>(contents.plans, constants), *contents.directions};
 }
 
 }  // namespace
@@ -138,19 +142,27 @@ bool IsSavedProgram(const std::string& path) {
 }
 
 void SaveProgram(SavedProgram program, const std::string& path, int threads) {
-  Plan& plan = program.plan;
-  if (program.target.RunsHere()) plan = WithPreparedWeights(std::move(plan), threads);
-  // Keys are long, and a saved program has no other variant to share weights with.
-  for (Plan::Value& value : plan.values) value.key.clear();
-  Serialized serialized = Serialize(plan);
+  WeightIndex index;
+  for (Plan& plan : program.plans) {
+    if (program.target.RunsHere()) plan = WithPreparedWeights(std::move(plan), index, threads);
+    // A constant's key may be long, and its place in the file serves as well.
+    for (Plan::Value& value : plan.values) {
+      if (value.kind == Plan::Value::Kind::kConstant) value.key.clear();
+    }
+  }
+  Serialized serialized = Serialize(program.plans);
 
   static constexpr std::array<char, kAlignment> kZeros{};
-  Contents contents = {program.target.name, {}, std::move(serialized.message)};
+  Contents contents = {
+      program.target.name, {}, std::move(serialized.message), std::move(program.directions)};
   std::vector<std::string_view> parts;
+  absl::flat_hash_map<std::pair<const std::byte*, size_t>, uint64_t> offsets;
   uint64_t offset = kHeaderBytes;
   for (const ConstantData& constant : serialized.constants) {
     const size_t size = constant.bytes.size();
-    contents.constants.push_back({offset, size});
+    const auto [place, is_new] = offsets.try_emplace({constant.bytes.data(), size}, offset);
+    contents.constants.push_back({place->second, size});
+    if (!is_new) continue;
     parts.emplace_back(reinterpret_cast<const char*>(constant.bytes.data()), size);
     parts.emplace_back(kZeros.data(), RoundUp(size, kAlignment) - size);
     offset += RoundUp(size, kAlignment);

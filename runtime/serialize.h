@@ -25,7 +25,7 @@
 // messages still read if the change only adds std::optional members at a struct's end.
 namespace cinter::runtime {
 
-inline constexpr int kFormatVersion = 2;
+inline constexpr int kFormatVersion = 3;
 inline constexpr int kOldestFormatVersion = 1;
 
 struct Serialized {

@@ -4,10 +4,10 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <optional>
 
+#include "graph/control/values_as_sizes.h"
 #include "graph/known_values.h"
 #include "graph/limits.h"
 #include "graph/onnx/narrow_types.h"
@@ -18,23 +18,6 @@ namespace cinter::graph {
 namespace {
 
 using Kind = Instruction::Kind;
-
-constexpr std::string_view kSizesName = "values";
-
-ir::Scalar ElementOf(const Argument& tensor, int64_t offset) {
-  return ir::Scalar::Read(
-      tensor.dtype, static_cast<const std::byte*>(tensor.data) + offset * SizeOf(tensor.dtype));
-}
-
-// A whole number of the magnitude of a size, as its positive and its negative part, and else its
-// bits. At most one of the three is not 0.
-std::array<int64_t, 3> Spell(const ir::Scalar& value) {
-  const int64_t whole = value.AsInt();
-  const bool is_size = value.dtype() != DType::kBool && -kMaxElements <= whole &&
-                       whole <= kMaxElements && ir::Scalar::OfInt(value.dtype(), whole) == value;
-  if (!is_size) return {0, 0, static_cast<int64_t>(value.bits())};
-  return {std::max<int64_t>(whole, 0), std::max<int64_t>(-whole, 0), 0};
-}
 
 bool IsSmall(Tensor tensor) {
   return std::ranges::all_of(tensor.shape(), &Sym::is_constant) &&
@@ -93,7 +76,10 @@ class Walk {
   Walk(const Script& script, const ShapeEnv& shapes, std::span<const LiveValue> operands,
        std::span<const Input> inputs)
       : script_(script), builder_(shapes), inputs_(inputs) {
-    for (const LiveValue& operand : operands) slots_[operand.variable].source = operand.variable;
+    for (const LiveValue& operand : operands) {
+      const int variable = operand.variable;
+      if (!script.variables[variable].initializer) slots_[variable].source = variable;
+    }
     for (const Input& input : inputs) slots_[input.variable] = {{AddInput(input)}};
   }
 
@@ -123,13 +109,13 @@ class Walk {
 
   // Gives nothing if the shapes have become stale.
   std::optional<Piece> Finish(int position, bool returns) {
-    Piece piece{.next = position, .returns = returns};
+    Piece piece{.effects = {.next = position, .returns = returns}};
     if (returns) {
       AddModelOutputs();
     } else {
       for (const int variable : written_) {
         if (script_.variables[variable].last_read < position) continue;
-        piece.results.push_back(ResultOf(variable));
+        piece.effects.results.push_back(ResultOf(variable));
       }
     }
     if (shapes().is_stale()) return std::nullopt;
@@ -138,7 +124,7 @@ class Walk {
         Port{std::string(kSizesName), DType::kInt64, {0}});
     for (int i = 0; i < inputs_.size(); ++i) {
       if (!inputs_[i].spelling) continue;
-      piece.read_inputs.push_back(i);
+      piece.effects.read_inputs.push_back(i);
       for (const Sym& size : *inputs_[i].spelling) sizes.shape.push_back(shapes().Resolve(size));
     }
     return piece;
@@ -188,7 +174,7 @@ class Walk {
       try {
         Apply(instruction);
       } catch (const Error& error) {
-        Fail(Located(instruction.node, error.what()));
+        Fail(Located(OriginOf(instruction.node), error.what()));
       }
     }
   }
@@ -315,11 +301,11 @@ class Tracer {
           return std::nullopt;
         }
         if (position != start_) break;
-        Fail(Located(script_.code[position].node,
+        Fail(Located(script_.code[position].origin,
                      Str("what shapes it must come from constants or from tensors of at most ",
                          kMaxFixedElements, " elements")));
       } catch (const Error& error) {
-        Fail(Located(script_.code[position].node, error.what()));
+        Fail(Located(script_.code[position].origin, error.what()));
       }
     }
     return walk.Finish(position, script_.code[position].kind == Kind::kReturn);
@@ -356,22 +342,6 @@ class Tracer {
 
 Piece Trace(const Script& script, int position, std::span<const LiveValue> operands) {
   return Tracer(script, position, operands).Run();
-}
-
-void ValuesAsSizes(std::span<const Argument> call, std::span<const int> read_inputs,
-                   Argument& sizes) {
-  sizes.name = kSizesName;
-  sizes.dtype = DType::kInt64;
-  sizes.shape.assign(1, 0);
-  for (const int input : read_inputs) {
-    // Another variant's guess: the input may be absent or large, and then fails the guards.
-    if (input >= call.size()) return;
-    const int64_t count = std::min(CountElements(call[input].shape), kMaxFixedElements);
-    for (int64_t k = 0; k < count; ++k) {
-      const std::array<int64_t, 3> parts = Spell(ElementOf(call[input], k));
-      sizes.shape.insert(sizes.shape.end(), parts.begin(), parts.end());
-    }
-  }
 }
 
 }  // namespace cinter::graph

@@ -21,12 +21,12 @@ struct Hint {
 // A variable's value where a piece starts.
 struct LiveValue {
   int variable = kNoVariable;
-  const Argument* tensor = nullptr;  // Null for a sequence or an empty optional.
+  const Argument* tensor = nullptr;  // Null for a sequence, an empty optional or a default.
   Hint hint;
 };
 
 // The instructions from one position up to where data must be looked at, as one graph. Its inputs
-// are the operands that are tensors, and then the result of ValuesAsSizes.
+// are the operands that are tensors, and then the one of values_as_sizes.h.
 struct Piece {
   // A variable that the piece sets, to one of three things.
   struct Result {
@@ -40,20 +40,20 @@ struct Piece {
     std::vector<std::byte> bytes;
   };
 
+  // All but the graph, as plain data.
+  struct Effects {
+    std::vector<int> read_inputs;  // The inputs whose values shape the graph.
+    std::vector<Result> results;
+    int next = 0;          // Where the script goes on.
+    bool returns = false;  // The script ends here, and the graph's outputs are the model's.
+  };
+
   Graph graph;
-  std::vector<int> read_inputs;  // The inputs whose values shape the graph.
-  std::vector<Result> results;
-  int next = 0;          // Where the script goes on.
-  bool returns = false;  // The script ends here, and the graph's outputs are the model's.
+  Effects effects;
 };
 
 // The piece that starts at `position`, for these operands and all others that pass its guards.
 // An Error names the node.
 Piece Trace(const Script& script, int position, std::span<const LiveValue> operands);
-
-// Sets `sizes` to an input without elements whose sizes spell the values of `read_inputs`. A whole
-// number thus becomes a symbol like any size, and a new count passes the guards.
-void ValuesAsSizes(std::span<const Argument> call, std::span<const int> read_inputs,
-                   Argument& sizes);
 
 }  // namespace cinter::graph

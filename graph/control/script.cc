@@ -87,6 +87,14 @@ std::vector<const onnx::ValueInfo*> Ports(const GraphProto& body, size_t first, 
   return ports;
 }
 
+Action::Member MemberOf(const onnx::ValueInfo& port) {
+  Action::Member member{std::string(port.name), port.type ? port.type->dtype : std::nullopt};
+  if (port.shape) {
+    for (const DeclaredPort::Dim& dim : *port.shape) member.shape.push_back(dim.size.value_or(0));
+  }
+  return member;
+}
+
 class ScriptWriter {
  public:
   explicit ScriptWriter(const onnx::ModelProto& model) : model_(model) {}
@@ -153,7 +161,7 @@ class ScriptWriter {
         scope.variables[node.outputs[k]] = outputs[k];
       }
     } catch (const Error& error) {
-      Fail(Located(source.node, error.what()));
+      Fail(Located(OriginOf(source.node), error.what()));
     }
   }
 
@@ -181,7 +189,7 @@ class ScriptWriter {
     }
     Instruction instruction = source;
     instruction.op = onnx::FindOperator(node.domain, node.op);
-    return out_.Emit(std::move(instruction), node.outputs.size());
+    return out_.EmitInstruction(std::move(instruction), node.outputs.size());
   }
 
   // Gives nothing for any other operator.
@@ -210,12 +218,12 @@ class ScriptWriter {
   }
 
   int Stack(int sequence, const onnx::ValueInfo& member, int64_t axis = 0, bool reversed = false) {
-    const Instruction stack{.kind = Kind::kConcat,
-                            .inputs = {sequence},
-                            .axis = axis,
-                            .is_stacked = true,
-                            .is_reversed = reversed,
-                            .member = &member};
+    const Action stack{.kind = Kind::kConcat,
+                       .inputs = {sequence},
+                       .axis = axis,
+                       .is_stacked = true,
+                       .is_reversed = reversed,
+                       .member = MemberOf(member)};
     return out_.Emit(stack, 1).front();
   }
 
@@ -319,7 +327,7 @@ class ScriptWriter {
   Variables Selected(Instruction instruction, int outputs, int64_t axis) {
     instruction.op = &onnx::PaddedOperator(instruction.node.op);
     instruction.node.outputs.assign(outputs + 1, instruction.node.op);
-    Variables results = out_.Emit(std::move(instruction), outputs + 1);
+    Variables results = out_.EmitInstruction(std::move(instruction), outputs + 1);
     results.front() = Leading(results.front(), results.back(), axis);
     return results;
   }
@@ -330,8 +338,8 @@ class ScriptWriter {
   }
 
   int WriteCompress(const Call& call, const Variables& in) {
-    Instruction non_zero{.node = {.name = out_.source().name, .op = "NonZero"},
-                         .inputs = {Flat(VariableAt(in, 1))}};
+    Instruction non_zero{{.inputs = {Flat(VariableAt(in, 1))}},
+                         {.name = out_.source().name, .op = "NonZero"}};
     const int positions = Selected(std::move(non_zero), 1, 1).front();
     return PickAlongAxis(call, VariableAt(in, 0), Pick(positions, out_.Int(0), 0));
   }
@@ -349,15 +357,16 @@ class ScriptWriter {
 
 }  // namespace
 
-std::vector<int> Script::LiveAt(int position) const {
-  std::vector<int> live;
-  for (int v = 0; v < variables.size(); ++v) {
-    const Variable& variable = variables[v];
-    if (!variable.is_constant && variable.written < position && position <= variable.last_read) {
-      live.push_back(v);
-    }
+Outline OutlineOf(const Script& script) {
+  Outline outline{.code = {script.code.begin(), script.code.end()}, .inputs = script.inputs};
+  for (const Variable& variable : script.variables) {
+    outline.variables.push_back({Str("v", outline.variables.size()), variable.written,
+                                 variable.is_constant ? -1 : variable.last_read});
   }
-  return live;
+  // The quotes keep a model's names apart from the numbered ones.
+  for (const int v : script.inputs)
+    outline.variables[v].name = Str("'", script.variables[v].name, "'");
+  return outline;
 }
 
 Script WriteScript(const onnx::ModelProto& model, const std::vector<DeclaredPort>& inputs) {
@@ -372,9 +381,8 @@ Call CallOf(const Instruction& instruction, Builder& builder, std::vector<onnx::
   return {builder, instruction.opset, std::move(operands), std::move(attributes), instruction.node};
 }
 
-std::string Located(const Node& node, std::string_view message) {
-  if (node.op.empty() || message.starts_with("node '")) return std::string(message);
-  return Str("node '", node.name, "' (", node.op, "): ", message);
+std::string OriginOf(const Node& node) {
+  return node.op.empty() ? "" : Str("node '", node.name, "' (", node.op, ")");
 }
 
 }  // namespace cinter::graph

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "graph/control/outline.h"
 #include "graph/model.h"
 #include "graph/onnx/call.h"
 
@@ -16,50 +17,10 @@ namespace onnx {
 struct Operator;
 }
 
-inline constexpr int kNoVariable = -1;  // An operand or result that is left out.
-
-struct Instruction {
-  enum class Kind : uint8_t {
-    // These are traced.
-    kOperator,
-    kMove,    // Each output becomes its input, all at once.
-    kBranch,  // Goes to `target` unless its input holds.
-    kJump,
-    kReturn,
-
-    // These two take a limit, a condition and the counter, which they set or advance. The first
-    // goes to `target` if the loop is over, and the second if it is not.
-    kEnterLoop,
-    kRepeatLoop,
-    // These mean what ONNX's operators on sequences and optionals do.
-    kConstruct,
-    kInsert,
-    kErase,
-    kAt,
-    kLength,
-    kSplit,
-    kConcat,
-    kHasElement,
-    kGetElement,
-  };
-
-  bool is_traced() const { return kind <= Kind::kReturn; }
-
-  Kind kind = Kind::kOperator;
+struct Instruction : Action {
   onnx::Node node;  // Its source, with a function's attributes filled in.
-  std::vector<int> inputs;
-  std::vector<int> outputs;
-  int target = 0;
-
   const onnx::Operator* op = nullptr;
   int64_t opset = 0;
-
-  int64_t axis = 0;           // Of kSplit and kConcat.
-  bool is_stacked = false;    // The members of the sequence lack that axis.
-  bool is_reversed = false;   // kConcat takes the last member first.
-  bool takes_tensor = false;  // kAt gives back an input that is no sequence.
-  const onnx::ValueInfo* member =
-      nullptr;  // If set, gives kConcat a type and shape for no members.
 };
 
 struct Variable {
@@ -70,16 +31,12 @@ struct Variable {
   const onnx::TensorProto* initializer = nullptr;  // Of a constant, or an input's default.
   // Of a model's input or a value carried round a loop. Only the sizes that it states are fixed.
   const onnx::ValueInfo* port = nullptr;
-  // It holds a value that matters at the instructions in (written, last_read].
-  int written = -1;
+  int written = -1;  // These two as in the Outline.
   int last_read = -1;
 };
 
 // It refers to its model, which must outlive it.
 struct Script {
-  // The variables that matter on coming to this instruction, constants aside.
-  std::vector<int> LiveAt(int position) const;
-
   std::vector<Instruction> code;         // Ends with the only kReturn.
   std::vector<Instruction> definitions;  // The operators on constants alone, producers first.
   std::vector<Variable> variables;
@@ -91,11 +48,12 @@ struct Script {
 Script ScriptOf(const Model& model);
 Script WriteScript(const onnx::ModelProto& model, const std::vector<DeclaredPort>& inputs);
 
+Outline OutlineOf(const Script& script);
+
 // The instruction's node with these operands.
 onnx::Call CallOf(const Instruction& instruction, Builder& builder,
                   std::vector<onnx::Value> operands = {});
 
-// `message` with the node's name before it, unless it names a node already.
-std::string Located(const onnx::Node& node, std::string_view message);
+std::string OriginOf(const onnx::Node& node);  // For an Action.
 
 }  // namespace cinter::graph

@@ -24,8 +24,9 @@ Variables ScriptBuilder::NewVariables(size_t count) {
   return variables;
 }
 
-int ScriptBuilder::Append(Instruction instruction) {
+int ScriptBuilder::AppendInstruction(Instruction instruction) {
   if (instruction.node.op.empty()) instruction.node = source_;
+  instruction.origin = OriginOf(instruction.node);
   for (const int input : instruction.inputs) {
     if (input != kNoVariable) script_.variables[input].last_read = position();
   }
@@ -43,7 +44,7 @@ int ScriptBuilder::InVariable(int value) {
   return variable.is_constant || variable.initializer ? Emit(Kind::kMove, {value}) : value;
 }
 
-Variables ScriptBuilder::Emit(Instruction instruction, int count) {
+Variables ScriptBuilder::EmitInstruction(Instruction instruction, int count) {
   if (!instruction.is_traced()) {
     for (int& input : instruction.inputs) input = InVariable(input);
   }
@@ -56,7 +57,7 @@ Variables ScriptBuilder::Emit(Instruction instruction, int count) {
         return input == kNoVariable || script_.variables[input].is_constant;
       });
   if (!is_constant) {
-    Append(std::move(instruction));
+    AppendInstruction(std::move(instruction));
     return outputs;
   }
   for (const int output : outputs) {
@@ -73,10 +74,10 @@ int ScriptBuilder::Apply(std::string_view op, Variables inputs,
                                    .op = op,
                                    .outputs = {op},
                                    .attributes = std::move(attributes)},
-                          .inputs = std::move(inputs),
                           .op = onnx::FindOperator("", op),
                           .opset = kOwnOpset};
-  return Emit(std::move(instruction), 1).front();
+  instruction.inputs = std::move(inputs);
+  return EmitInstruction(std::move(instruction), 1).front();
 }
 
 Variables ScriptBuilder::EmitIf(int condition, absl::FunctionRef<Variables(bool)> branch) {
@@ -119,7 +120,7 @@ ScriptBuilder::Round ScriptBuilder::EmitLoop(const Loop& loop,
 
   const Round next = body(round);
   source_ = source;
-  Instruction move{.kind = Kind::kMove, .inputs = next.carried, .outputs = round.carried};
+  Action move{.kind = Kind::kMove, .inputs = next.carried, .outputs = round.carried};
   if (next.condition != kNoVariable) {
     move.inputs.push_back(next.condition);
     move.outputs.push_back(round.condition);

@@ -40,8 +40,9 @@ class ScriptBuilder {
   int Add(Variable variable);
   // Adds the instruction with `count` new variables as its outputs, and returns them. Its operands
   // are first moved into variables if it is not traced and they are constants.
-  Variables Emit(Instruction instruction, int count);
-  int Emit(Instruction::Kind kind, Variables inputs) {
+  Variables EmitInstruction(Instruction instruction, int count);
+  Variables Emit(Action action, int count) { return EmitInstruction({std::move(action)}, count); }
+  int Emit(Action::Kind kind, Variables inputs) {
     return Emit({.kind = kind, .inputs = std::move(inputs)}, 1).front();
   }
 
@@ -59,7 +60,8 @@ class ScriptBuilder {
   int position() const { return static_cast<int>(script_.code.size()); }
   Variables NewVariables(size_t count);
   // Returns the instruction's position.
-  int Append(Instruction instruction);
+  int AppendInstruction(Instruction instruction);
+  int Append(Action action) { return AppendInstruction({std::move(action)}); }
   int InVariable(int value);
   // What a loop's body reads from outside it must last until the last round.
   void KeepThroughLoop(int first, int last);

@@ -71,9 +71,43 @@ TEST(ControlFlowTest, ThreadsTakeTheirOwnBranches) {
 
 TEST(ControlFlowTest, WhatCannotHoldABranchNamesIt) {
   const Inputs inputs = {{"x", Row({1})}};
-  EXPECT_THAT([&] { CompileToFile(BranchModel(), inputs, NewTempFolder() + "/saved"); },
-              FailsWith("(If): a size or branch that depends on data is not supported on a GPU, "
-                        "in a saved program"));
+  EXPECT_THAT(
+      [&] {
+        CompileToFile(BranchModel(), {inputs}, NewTempFolder() + "/saved", {.arch = "sm_90"});
+      },
+      FailsWith("(If): a size or branch that depends on data is not supported on a GPU"));
+}
+
+TEST(ControlFlowTest, ASavedProgramHoldsTheBranchThatItsCallDidNotTake) {
+  const std::string saved = NewTempFolder() + "/saved";
+  CompileToFile(BranchModel(), {Inputs{{"x", Row({1, 2})}}}, saved);
+  const Session session(saved);
+  EXPECT_EQ(Describe(session.inputs()[0]), "float32[1, n]");
+  EXPECT_THAT(ValuesOf(session.Run({{"x", Row({3, 4, 5})}})[0]), ElementsAre(6, 8, 10));
+  EXPECT_THAT(ValuesOf(session.Run({{"x", Row({-7})}})[0]), ElementsAre(-7, -7));
+  EXPECT_THAT([&] { session.Run({{"x", Row({})}}); },
+              FailsWith("(ReduceSum): the call fails the guard \"n0 >= 1\""));
+}
+
+TEST(ControlFlowTest, ABranchThatDoesNotCompileIsLeftOutOfASavedProgram) {
+  OnnxWriter model;
+  const auto x = model.Input("x", {1, 3});
+  OnnxWriter good;
+  good.Output(good.Node("Neg", {x}));
+  OnnxWriter bad;
+  bad.Output(bad.Node("MatMul", {x, x}));
+  const auto flag = model.Input("flag", {}, DType::kBool);
+  model.Output(model.Node("If", {flag}, {{"then_branch", good}, {"else_branch", bad}}));
+  const auto call = [](bool holds) {
+    Tensor condition(DType::kBool, {});
+    *static_cast<bool*>(condition.mutable_data()) = holds;
+    return Inputs{{"x", Row({1, 2, 3})}, {"flag", condition}};
+  };
+  const std::string saved = NewTempFolder() + "/saved";
+  CompileToFile(model.Save(), {call(true)}, saved);
+  EXPECT_THAT(ValuesOf(Session(saved).Run(call(true))[0]), ElementsAre(-1, -2, -3));
+  EXPECT_THAT([&] { Session(saved).Run(call(false)); }, FailsWith("other calls: node 'If"));
+  EXPECT_THAT([&] { CompileToFile(model.Save(), {call(false)}, saved); }, FailsWith("(MatMul)"));
 }
 
 TEST(ControlFlowTest, AProfileCoversThePiecesThatRan) {

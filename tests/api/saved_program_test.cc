@@ -87,7 +87,7 @@ class SavedProgramTest : public testing::Test {
     const auto product = model.Node("MatMul", {x, model.Weight(RandomTensor({40, 24}))});
     model.Output(model.Node("Add", {product, model.Input("z", {"rows", 24})}));
     model_ = model.Save();
-    CompileToFile(model_, Call(3, 3), saved_);
+    CompileToFile(model_, {Call(3, 3)}, saved_);
   }
 
   static Inputs Call(int64_t x_rows, int64_t z_rows) {
@@ -116,10 +116,23 @@ TEST_F(SavedProgramTest, GivesTheModelsBitsAtOtherSizesWithoutTheModel) {
 }
 
 TEST_F(SavedProgramTest, HoldsPreparedWeightsThatAreUsedInPlace) {
-  const runtime::Plan plan = runtime::LoadProgram(saved_).plan;
+  const runtime::Plan plan = runtime::LoadProgram(saved_).plans.at(0);
   EXPECT_THAT(plan.prepare, testing::IsEmpty());
   ASSERT_EQ(plan.constants.size(), 1);
   EXPECT_EQ(reinterpret_cast<intptr_t>(plan.constants[0].bytes.data()) % runtime::kAlignment, 0);
+}
+
+TEST_F(SavedProgramTest, HoldsAVariantForEachCallThatNeedsOneAndTheirWeightsOnce) {
+  CompileToFile(model_, {Call(3, 3), Call(4, 4), Call(3, 1)}, saved_);
+  const std::vector<runtime::Plan> plans = runtime::LoadProgram(saved_).plans;
+  ASSERT_EQ(plans.size(), 2);
+  EXPECT_EQ(plans[0].constants.at(0).bytes.data(), plans[1].constants.at(0).bytes.data());
+  for (const Inputs& call : {Call(5, 5), Call(5, 1)}) {
+    const Tensor expected = Session(model_).Run(call)[0];
+    EXPECT_THAT(Session(saved_).Run(call)[0].values<float>(),
+                ElementsAreArray(expected.values<float>()));
+  }
+  EXPECT_THAT([&] { CompileToFile(model_, {}, saved_); }, FailsWith("there is no call"));
 }
 
 TEST_F(SavedProgramTest, RefusesFailedGuardByName) {
@@ -131,8 +144,9 @@ TEST_F(SavedProgramTest, RefusesFailedGuardByName) {
 
 TEST_F(SavedProgramTest, RefusesOtherTargetByName) {
   EXPECT_THAT([&] { Session(saved_, {.device = "hip"}); }, FailsWith("), not for hip"));
-  runtime::SaveProgram({Target::Named(Target::Named("x86-64").RunsHere() ? "armv8-a" : "x86-64")},
-                       saved_, /*threads=*/1);
+  runtime::SaveProgram(
+      {Target::Named(Target::Named("x86-64").RunsHere() ? "armv8-a" : "x86-64"), {{}}}, saved_,
+      /*threads=*/1);
   EXPECT_THAT([&] { const Session session(saved_); }, FailsWith("cannot run code for '"));
 }
 
@@ -154,10 +168,10 @@ TEST_F(SavedProgramTest, RefusesCutOffAndDamagedFiles) {
 
 TEST_F(SavedProgramTest, ReplacesFileWholeOrNotAtAll) {
   const Session old_program(saved_);
-  CompileToFile(model_, Call(3, 1), saved_);
+  CompileToFile(model_, {Call(3, 1)}, saved_);
   EXPECT_EQ(old_program.Run(Call(2, 2))[0].size(), 2 * 24);
-  EXPECT_THAT([&] { CompileToFile(model_, Call(3, 3), folder_); }, FailsWith("regular file"));
-  EXPECT_THAT([&] { CompileToFile(model_, Call(3, 3), model_); }, FailsWith("the model itself"));
+  EXPECT_THAT([&] { CompileToFile(model_, {Call(3, 3)}, folder_); }, FailsWith("regular file"));
+  EXPECT_THAT([&] { CompileToFile(model_, {Call(3, 3)}, model_); }, FailsWith("the model itself"));
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder_), {}), 1);
 }
 

@@ -1,5 +1,6 @@
 """Branches, loops and sizes that depend on data, against ONNX Runtime."""
 
+import platform
 from pathlib import Path
 
 import numpy as np
@@ -117,11 +118,49 @@ CASES: dict[str, tuple[str, Feeds]] = {
 }
 
 
+# A program is saved for the first feeds, and must serve the others, whose data lead elsewhere.
+NO_SCORES = {**BOXES, "scores": BOXES["scores"] - 99}
+WHOLE = few_values(4, 9)
+SAVED_CASES: dict[str, tuple[str, list[Feeds]]] = {
+    "nested": (NESTED, [{**NESTED_FEEDS, "n": np.array(n)} for n in (0, 1, 9)]),
+    "until": (UNTIL, [{"x": floats(3, 5) + 999}, {"x": floats(4, 2)}]),
+    "scan": (SCAN, [{"s": floats(3), "x": floats(3, n), "z": floats(n, 3)} for n in (5, 1, 8)]),
+    "sequences": (SEQUENCES, [{"x": floats(3, n), "z": floats(3, 1)} for n in (7, 10)]),
+    "counted": (COUNTED, [{"x": x} for x in (WHOLE, WHOLE[:2] + 9, WHOLE - 9)]),
+    "non_zero": (NON_ZERO, [{"x": x} for x in (0 * floats(2, 2, 2), few_values(3, 17, 5))]),
+    "boxes_first": (suppression(1, 5, 0.5), [BOXES, NO_SCORES]),
+    "no_boxes_first": (suppression(1, 5, 0.5), [NO_SCORES, BOXES]),
+}
+
+
+def write_model(text: str, folder: Path) -> Path:
+    onnx.save(onnx.parser.parse_model(HEADER + text), folder / "model.onnx")
+    return folder / "model.onnx"
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_matches_onnx_runtime(name: str, tmp_path: Path) -> None:
     text, feeds = CASES[name]
-    model = onnx.parser.parse_model(HEADER + text)
-    path = tmp_path / "model.onnx"
-    onnx.save(model, path)
-    cinter("run", path, *save_feeds(tmp_path, feeds), f"--output-dir={tmp_path}")
-    assert_matches_onnx_runtime(path, feeds, tmp_path)
+    model = write_model(text, tmp_path)
+    cinter("run", model, *save_feeds(tmp_path, feeds), f"--output-dir={tmp_path}")
+    assert_matches_onnx_runtime(model, feeds, tmp_path)
+
+
+@pytest.mark.parametrize("name", SAVED_CASES)
+def test_a_saved_program_serves_other_data(name: str, tmp_path: Path) -> None:
+    text, calls = SAVED_CASES[name]
+    model, saved = write_model(text, tmp_path), tmp_path / "saved.cinter"
+    cinter("compile", model, *save_feeds(tmp_path, calls[0]), f"--output={saved}")
+    for feeds in calls:
+        cinter("run", saved, *save_feeds(tmp_path, feeds), f"--output-dir={tmp_path}")
+        assert_matches_onnx_runtime(model, feeds, tmp_path)
+
+
+def test_pieces_are_saved_for_a_processor_that_is_not_here(tmp_path: Path) -> None:
+    arch = "x86-64" if platform.machine() == "aarch64" else "armv8-a"
+    model, saved = write_model(UNTIL, tmp_path), tmp_path / "saved.cinter"
+    feeds = save_feeds(tmp_path, {"x": floats(3, 5)})
+    here = cinter("compile", model, *feeds, f"--output={saved}")
+    there = cinter("compile", model, *feeds, f"--output={saved}", f"--arch={arch}")
+    assert here.split(" to ")[0] == there.split(" to ")[0]
+    assert arch.encode() in saved.read_bytes()

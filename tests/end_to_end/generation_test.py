@@ -94,13 +94,15 @@ def test_the_cache_grows_without_compiling(attention, tmp_path: Path) -> None:
     assert compilations == [1, *[2] * 14, 3, 3]
 
 
-def test_a_saved_decoder_takes_any_number_of_steps(tmp_path: Path) -> None:
+def test_a_saved_decoder_reads_a_prompt_and_extends_its_cache(tmp_path: Path) -> None:
     model = write_decoder(tmp_path / "decoder.onnx", attention_of_parts, layers=1)
-    saved, cache = tmp_path / "decoder.cinter", [floats(1, 2, 4, 16)] * 2
-    feeds = save_feeds(tmp_path, call_with(1, cache))
-    execute(BIN / "cinter", "compile", model, *feeds, f"--output={saved}")
-    for steps in (1, 3):
-        run_checked(cinter.InferenceSession(saved), model, call_with(steps, cache))
+    saved, cache = tmp_path / "decoder.cinter", [floats(1, 2, 0, 16)] * 2
+    prompt = save_feeds(tmp_path, call_with(4, cache))
+    step = save_feeds(tmp_path / "step", call_with(1, [floats(1, 2, 4, 16)] * 2))
+    execute(BIN / "cinter", "compile", model, *prompt, "+", *step, f"--output={saved}")
+    session = cinter.InferenceSession(saved)
+    for steps in (5, 1, 1, 3):
+        _, *cache = run_checked(session, model, call_with(steps, cache))
 
 
 def test_layers_share_the_checks_of_their_positions(tmp_path: Path) -> None:

@@ -7,6 +7,7 @@ if(NOT CINTER_BUILD_FUZZERS)
 endif()
 
 add_library(cinter_fuzz_support OBJECT files.cc mutate.cc)
+target_include_directories(cinter_fuzz_support PUBLIC ../../api/include)
 target_link_libraries(cinter_fuzz_support PUBLIC cinter_base)
 
 # Makes the program `<parser>_fuzzer`, which links only the folders that it needs.
@@ -19,8 +20,8 @@ endfunction()
 cinter_fuzzer(ir_text cinter_cinn_ir)
 cinter_fuzzer(onnx cinter_graph)
 cinter_fuzzer(paddle cinter_graph)
-cinter_fuzzer(saved_program cinter_runtime)
+cinter_fuzzer(saved_program cinter_graph cinter_runtime)
 cinter_fuzzer(npy cinter_graph cinter_runtime)
 # The rest of api/ would bring in the whole compiler.
 target_sources(npy_fuzzer PRIVATE ../../api/npy.cc ../../api/tensor.cc)
-target_include_directories(npy_fuzzer PRIVATE ../../api/include)
+target_sources(saved_program_fuzzer PRIVATE ../../api/model_info.cc ../../api/saved_model.cc)

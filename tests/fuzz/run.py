@@ -41,6 +41,11 @@ STRUCTURED_MODEL = """
     <domain: "local", opset_import: ["" : 21]>
     Scaled <gain> (x) => (y) { y = LeakyRelu <alpha: float = @gain> (x) }"""
 
+# Small enough for its script to be a seed.
+COUNTING_MODEL = """
+    <ir_version: 10, opset_import: ["" : 21]>
+    counting (float[n] x) => (int64 y) { parts = SplitToSequence(x)  y = SequenceLength(parts) }"""
+
 
 def one_node(schema: onnx.defs.OpSchema, rank: int, everything: bool) -> onnx.ModelProto:
     """A guess at a use of the operator, with its optional parts or without."""
@@ -101,7 +106,9 @@ def npy_seeds(folder: Path) -> Iterator[bytes]:
 
 def compiled(folder: Path, command: str, flag: str) -> Iterator[bytes]:
     """The files that a command writes for some small models."""
-    for model, arch in zip(small_graphs(24), itertools.cycle(("host", "host", "sm_90"))):
+    counting = onnx.parser.parse_model(COUNTING_MODEL).SerializeToString()
+    models = counting, *small_graphs(24)
+    for model, arch in zip(models, itertools.cycle(("host", "host", "sm_90"))):
         (folder / "model.onnx").write_bytes(model)
         (out := folder / "out").mkdir()
         with contextlib.suppress(AssertionError):  # NVRTC may be missing, or a size unfit.

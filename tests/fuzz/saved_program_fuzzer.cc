@@ -5,9 +5,9 @@
 
 #include <array>
 
+#include "api/saved_model.h"
 #include "base/error.h"
 #include "runtime/guards.h"
-#include "runtime/saved_program.h"
 #include "runtime/serialize.h"
 #include "tests/fuzz/files.h"
 #include "tests/fuzz/mutate.h"
@@ -39,7 +39,9 @@ std::string MutatedProgram(std::string file, std::minstd_rand& random) try {
 }  // namespace
 
 void fuzz::Try(std::string_view input) {
-  runtime::DescribeGuards(runtime::LoadProgram(WriteFile("program", input)).plan.signature);
+  for (const runtime::Plan& plan : SavedModel::Load(WriteFile("program", input)).plans) {
+    runtime::DescribeGuards(plan.signature);
+  }
 }
 
 }  // namespace cinter

@@ -73,7 +73,7 @@ TEST_P(GpuModelTest, SavedNetworkAtAnotherSize) {
   }
   model_.Output(y);
   const std::string saved = NewTempFolder() + "/program";
-  CompileToFile(model_.Save(), {{"x", Random({2, 96})}}, saved, {.device = GetParam()});
+  CompileToFile(model_.Save(), {Inputs{{"x", Random({2, 96})}}}, saved, {.device = GetParam()});
   ExpectRightAndRepeatable(saved, Random({37, 96}));
 }
 

@@ -76,7 +76,7 @@ class GpuSessionTest : public EmulatedDevice {
   GpuSessionTest() { Save(GetParam() == Target::Device::kCuda ? "sm_90" : "gfx942"); }
 
   void Save(const std::string& arch) {
-    runtime::SaveProgram({Target::Named(arch), MakePlan()}, path_, 1);
+    runtime::SaveProgram({Target::Named(arch), {MakePlan()}}, path_, 1);
   }
 
   static Tensor Ints(const std::vector<int32_t>& values) {

@@ -16,7 +16,7 @@ void PrintPorts(const char* heading, const std::vector<TensorInfo>& tensors) {
 }  // namespace
 
 void CheckCommand(const Invocation& invocation) {
-  if (!invocation.input_files.empty()) throw UsageError("'cinter check' takes no inputs");
+  if (!invocation.calls[0].files.empty()) throw UsageError("'cinter check' takes no inputs");
   const ModelInfo info = Inspect(invocation.model);
   PrintPorts("Inputs", info.inputs);
   PrintPorts("Outputs", info.outputs);

@@ -27,14 +27,14 @@ std::vector<std::string> FlagsOf(const Command& command) {
 }
 
 // Parses "ids:1x128,mask:1x128". A name may hold colons, as TensorFlow's do.
-void AddShapes(const std::string& list, Invocation& invocation) {
+void AddShapes(const std::string& list, GivenInputs& given) {
   for (const std::string& entry : std::vector<std::string>(absl::StrSplit(list, ','))) {
     const auto malformed = [&] {
       return UsageError(Str("--shape takes NAME:SIZES, as in ids:1x128, not '", entry, "'"));
     };
     const size_t colon = entry.rfind(':');
     if (colon == std::string::npos) throw malformed();
-    std::vector<int64_t>& shape = invocation.shapes[entry.substr(0, colon)] = {};
+    std::vector<int64_t>& shape = given.shapes[entry.substr(0, colon)] = {};
     const std::string sizes = entry.substr(colon + 1);
     if (sizes.empty()) continue;
     for (const auto size : absl::StrSplit(sizes, 'x')) {
@@ -68,7 +68,7 @@ void TakeFlag(const Command& command, std::span<const std::string>& words, Invoc
     throw UsageError(Str("'", value, "' is no valid value for ", spelling, " (",
                          gflags::GetCommandLineFlagInfoOrDie(name.c_str()).description, ")"));
   }
-  if (name == "shape") AddShapes(value, invocation);
+  if (name == "shape") AddShapes(value, invocation.calls.back());
 }
 
 void AddOperand(const std::string& word, Invocation& invocation) {
@@ -80,7 +80,7 @@ void AddOperand(const std::string& word, Invocation& invocation) {
   if (equals == std::string::npos) {
     throw UsageError(Str("an input is given as NAME=FILE, not as '", word, "'"));
   }
-  invocation.input_files.emplace_back(word.substr(0, equals), word.substr(equals + 1));
+  invocation.calls.back().files.emplace_back(word.substr(0, equals), word.substr(equals + 1));
 }
 
 }  // namespace
@@ -92,10 +92,14 @@ Invocation Parse(const Command& command, std::span<const std::string> words) {
   while (!words.empty()) {
     if (words.front().starts_with('-')) {
       TakeFlag(command, words, invocation);
+      continue;
+    }
+    if (words.front() == "+" && command.takes_many_calls) {
+      invocation.calls.emplace_back();
     } else {
       AddOperand(words.front(), invocation);
-      words = words.subspan(1);
     }
+    words = words.subspan(1);
   }
   if (invocation.model.empty()) throw UsageError(Str("'cinter ", command.name, "' needs a model"));
   invocation.options = {.device = FLAGS_device, .threads = FLAGS_threads, .arch = FLAGS_arch};

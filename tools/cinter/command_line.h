@@ -19,11 +19,16 @@ class UsageError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// What the command line says of one call's inputs.
+struct GivenInputs {
+  std::vector<std::pair<std::string, std::string>> files;  // NAME=FILE.
+  std::map<std::string, std::vector<int64_t>> shapes;      // --shape=NAME:SIZES.
+};
+
 // What the commands have in common. Each defines its own further flags.
 struct Invocation {
   std::string model;
-  std::vector<std::pair<std::string, std::string>> input_files;  // NAME=FILE.
-  std::map<std::string, std::vector<int64_t>> shapes;            // --shape=NAME:SIZES.
+  std::vector<GivenInputs> calls = {{}};  // Each "+" starts another.
   SessionOptions options;
 };
 
@@ -34,6 +39,7 @@ struct Command {
   std::string_view example;
   std::string_view activity;       // What the progress line says once the model is compiled.
   std::vector<std::string> flags;  // Those besides --device, --threads and --arch.
+  bool takes_many_calls = false;
   void (*run)(const Invocation& invocation);
 };
 

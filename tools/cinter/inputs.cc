@@ -73,21 +73,22 @@ Tensor Generate(DType dtype, const std::vector<int64_t>& shape, std::mt19937& ra
 
 }  // namespace
 
-Inputs LoadInputs(const Invocation& invocation) {
+Inputs LoadInputs(const Invocation& invocation, size_t call) {
   Inputs inputs;
-  for (const auto& [name, path] : invocation.input_files) {
+  for (const auto& [name, path] : invocation.calls[call].files) {
     inputs.push_back({name, LoadTensor(path)});
   }
   return inputs;
 }
 
-Inputs LoadOrGenerateInputs(const Invocation& invocation) {
+Inputs LoadOrGenerateInputs(const Invocation& invocation, size_t call) {
   const std::vector<TensorInfo> declared = Inspect(invocation.model).inputs;
-  Inputs inputs = LoadInputs(invocation);
+  const GivenInputs& stated = invocation.calls[call];
+  Inputs inputs = LoadInputs(invocation, call);
   // It leaves out those generated last, which may be very many.
   const auto given = [&](const std::string& name) {
     const auto named = std::span(inputs).first(
-        std::min(inputs.size(), invocation.input_files.size() + invocation.shapes.size()));
+        std::min(inputs.size(), stated.files.size() + stated.shapes.size()));
     const auto found = std::ranges::find(named, name, &NamedTensor::name);
     return found == named.end() ? nullptr : &found->tensor;
   };
@@ -97,7 +98,7 @@ Inputs LoadOrGenerateInputs(const Invocation& invocation) {
     if (const Tensor* tensor = given(input.name)) Learn(input, tensor->shape(), sizes);
   }
   std::mt19937 random;  // The default seed, so that every run gets the same values.
-  for (const auto& [name, shape] : invocation.shapes) {
+  for (const auto& [name, shape] : stated.shapes) {
     const auto input = std::ranges::find(declared, name, &TensorInfo::name);
     if (input == declared.end()) Fail("--shape names '", name, "', which is no input of the model");
     Learn(*input, shape, sizes);

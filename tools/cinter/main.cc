@@ -60,11 +60,12 @@ std::vector<Command> Commands() {
        .flags = {"tolerance", "shape"},
        .run = VerifyCommand},
       {.name = "compile",
-       .operands = "MODEL [NAME=FILE...] --output=FILE",
+       .operands = "MODEL [NAME=FILE...] [+ NAME=FILE...]... --output=FILE",
        .summary = "Saves a compiled program, which run, bench and profile take for a model.",
        .example = "cinter compile model.onnx --arch=sm_90 --output=model.cinter",
        .activity = "saving",
        .flags = {"output", "shape"},
+       .takes_many_calls = true,
        .run = CompileCommand},
   };
 }

@@ -130,11 +130,15 @@ class Session {
   std::unique_ptr<Impl> impl_;
 };
 
-// Compiles the model for this call and all others that pass the same guards, and saves the program
-// with its weights. `options.arch` may name a processor or GPU that is not present. A Session on
-// the file compiles nothing, and refuses a call that fails the guards. The file holds machine
-// code: trust it as you would a shared library.
-ProgramStats CompileToFile(const std::string& model_path, const Inputs& inputs,
+// Compiles the model for these calls and all others that pass the same guards, and saves the
+// program with its weights. Most models need one call; a decoder needs one with an empty cache and
+// one with a filled cache. Where data decide a branch, a count or a loop's end, the calls are run,
+// and the other outcomes are compiled too.
+//
+// `options.arch` may name a processor or GPU that is not present. A Session on the file compiles
+// nothing, and refuses a call that fails the guards. The file holds machine code: trust it as you
+// would a shared library.
+ProgramStats CompileToFile(const std::string& model_path, const std::vector<Inputs>& calls,
                            const std::string& output_path, const SessionOptions& options = {});
 
 }  // namespace cinter
