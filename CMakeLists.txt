@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(cinter VERSION 0.1.0 LANGUAGES C CXX)
 
 option(CINTER_BUILD_TESTS "Build the tests" ON)
-option(CINTER_BUILD_PYTHON "Build the Python module, for which Python needs nanobind" OFF)
+option(CINTER_BUILD_PYTHON "Build the Python module, for which Python needs nanobind and NumPy" OFF)
 option(CINTER_BUILD_FUZZERS "Build everything with ASan and UBSan, and add tests/fuzz/" OFF)
 
 set(CMAKE_CXX_STANDARD 20)

@@ -1,4 +1,4 @@
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind REQUIRED CONFIG)
@@ -7,7 +7,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cc)
 nanobind_add_module(cinter_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN cinter ${sources})
 target_include_directories(cinter_python PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(cinter_python PRIVATE CINTER_VERSION="${PROJECT_VERSION}")
-target_link_libraries(cinter_python PRIVATE cinter_shared)
+target_link_libraries(cinter_python PRIVATE cinter_shared Python::NumPy)
 # An RPATH, unlike a RUNPATH, also serves the libraries that those beside it need.
 target_link_options(cinter_python PRIVATE LINKER:--disable-new-dtags)
 

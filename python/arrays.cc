@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "python/numpy_api.h"
 #include "python/without_gil.h"
 
 namespace cinter::python {
@@ -35,14 +36,10 @@ constexpr std::array<std::pair<DType, Code>, 13> kCodes = {{
     {DType::kFloat64, Code::Float},
 }};
 
-nb::dlpack::dtype DlpackTypeOf(DType dtype) {
-  const Code code = std::ranges::find(kCodes, dtype, &std::pair<DType, Code>::first)->second;
-  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * SizeOf(dtype)), 1};
-}
-
 std::optional<DType> TypeOf(const Array& array) {
   for (const auto& [dtype, code] : kCodes) {
-    if (array.dtype() == DlpackTypeOf(dtype)) return dtype;
+    const auto bits = static_cast<uint8_t>(8 * SizeOf(dtype));
+    if (array.dtype() == nb::dlpack::dtype{static_cast<uint8_t>(code), bits, 1}) return dtype;
   }
   return std::nullopt;
 }
@@ -114,16 +111,10 @@ void EndLoan(void* address) noexcept {
 }
 
 nb::object Lend(Loan loan) {
-  const DType dtype = loan.tensor.dtype();
-  const std::vector<size_t> shape(loan.tensor.shape().begin(), loan.tensor.shape().end());
-  void* data = loan.tensor.mutable_data();
-  const nb::capsule owner(new Loan(std::move(loan)), EndLoan);
+  auto* const lasting = new Loan(std::move(loan));
+  nb::object array = NumPyArrayOver(lasting->tensor, nb::capsule(lasting, EndLoan));
   // NumPy has no bfloat16 of its own.
-  const bool is_bfloat16 = dtype == DType::kBFloat16;
-  nb::object array = nb::ndarray<nb::numpy>(data, shape.size(), shape.data(), owner, nullptr,
-                                            DlpackTypeOf(is_bfloat16 ? DType::kUInt16 : dtype))
-                         .cast();
-  return is_bfloat16 ? Helper("view_as_bfloat16")(array) : array;
+  return lasting->tensor.dtype() == DType::kBFloat16 ? Helper("view_as_bfloat16")(array) : array;
 }
 
 }  // namespace
@@ -131,21 +122,29 @@ nb::object Lend(Loan loan) {
 nb::object NewBytes(int64_t count) { return Lend({Tensor(DType::kUInt8, {count})}); }
 
 Feed::Feed(const nb::dict& values, const std::vector<TensorInfo>& declared) {
-  arrays_.reserve(values.size());
+  owners_.reserve(values.size());
   inputs_.reserve(values.size());
   for (const auto [key, value] : values) {
     std::string name;
     if (!nb::try_cast(key, name)) throw nb::type_error("the keys of input_feed must be strings");
-    Array& array = arrays_.emplace_back();
-    std::optional<DType> dtype;
-    if (nb::try_cast(Resolved(value), array, /*convert=*/false)) dtype = TypeOf(array);
-    if (!dtype) std::tie(array, dtype) = Convert(name, value, declared);
-    if (array.device_type() != nb::device::cpu::value &&
-        array.device_type() != nb::device::cuda_host::value) {
-      Fail("input '", name, "' is not in the CPU's memory: copy it there first");
-    }
-    inputs_.push_back({std::move(name), TensorOf(array, dtype.value())});
+    owners_.push_back(nb::borrow(value));
+    std::optional<Tensor> tensor = BorrowFromNumPy(value);
+    if (!tensor) tensor = FromAnyArray(name, value, declared);
+    inputs_.push_back({std::move(name), *std::move(tensor)});
   }
+}
+
+Tensor Feed::FromAnyArray(const std::string& name, nb::handle value,
+                          const std::vector<TensorInfo>& declared) {
+  Array& array = arrays_.emplace_back();
+  std::optional<DType> dtype;
+  if (nb::try_cast(Resolved(value), array, /*convert=*/false)) dtype = TypeOf(array);
+  if (!dtype) std::tie(array, dtype) = Convert(name, value, declared);
+  if (array.device_type() != nb::device::cpu::value &&
+      array.device_type() != nb::device::cuda_host::value) {
+    Fail("input '", name, "' is not in the CPU's memory: copy it there first");
+  }
+  return TensorOf(array, dtype.value());
 }
 
 std::vector<Tensor> ResultPool::TakeSpares() {

@@ -27,6 +27,10 @@ class Feed {
   const Inputs& inputs() const { return inputs_; }
 
  private:
+  Tensor FromAnyArray(const std::string& name, nb::handle value,
+                      const std::vector<TensorInfo>& declared);
+
+  std::vector<nb::object> owners_;  // Another thread may take them out of the dictionary.
   std::vector<nb::ndarray<nb::ro>> arrays_;
   Inputs inputs_;
 };

@@ -7,12 +7,14 @@
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
+#include <chrono>
 #include <numeric>
 
 #include "base/error.h"
 #include "cinter/metadata.h"
 #include "cinter/session.h"
 #include "python/arrays.h"
+#include "python/numpy_api.h"
 #include "python/stop_check.h"
 #include "python/without_gil.h"
 
@@ -53,6 +55,20 @@ class PythonSession {
     const Feed feed(values, session_.inputs());
     StopCheck(nullptr).Around(
         [&](const RunOptions& options) { session_.Prepare(feed.inputs(), options); });
+  }
+
+  // The seconds of each of some calls with no Python between them, in the memory that Run uses.
+  std::vector<double> TimeInCpp(const nb::dict& values, size_t calls) const {
+    const Feed feed(values, session_.inputs());
+    std::vector<Tensor> results = pool_->TakeSpares();
+    std::vector<double> times(calls);
+    for (double& time : times) {
+      const auto start = std::chrono::steady_clock::now();
+      session_.Run(feed.inputs(), results);
+      time = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    }
+    for (size_t i = 0; i < results.size(); ++i) pool_->GiveBack(i, std::move(results[i]));
+    return times;
   }
 
  private:
@@ -131,6 +147,7 @@ void DefineSession(nb::module_& module) {
       .def("run", &PythonSession::Run, nb::arg("output_names").none(), nb::arg("input_feed"),
            nb::arg("stop").none())
       .def("prepare", &PythonSession::Prepare, nb::arg("input_feed"))
+      .def("time_in_cpp", &PythonSession::TimeInCpp, nb::arg("input_feed"), nb::arg("calls"))
       .def_prop_ro("metadata", &PythonSession::metadata, kCopy)
       .def_prop_ro(
           "inputs", [](Self self) { return self.session().inputs(); }, kCopy)
@@ -151,6 +168,7 @@ bool HasDevice(const std::string& device) try {
 }  // namespace cinter::python
 
 NB_MODULE(_native, module) {
+  cinter::python::ImportNumPy();
   // A session that a daemon thread still holds at exit is no leak.
   nanobind::set_leak_warnings(false);
   module.attr("__version__") = CINTER_VERSION;
