@@ -13,7 +13,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -183,30 +182,12 @@ def inductor(args: argparse.Namespace, name: str) -> Runner:
     return lambda: list(r) if isinstance(r := compiled(*inputs), tuple) else [r]
 
 
-def from_python(args: argparse.Namespace, name: str, aligned: bool) -> Runner:
-    """cinter's module, with its inputs in memory like a C++ Tensor's or else in NumPy's own."""
-    import cinter
-
-    options = cinter.SessionOptions(intra_op_num_threads=args.threads)
-    session = cinter.InferenceSession(CACHE / name / "model.onnx", options)
-    inputs = load_inputs(name)
-    if aligned:
-        for key, x in inputs.items():
-            inputs[key] = cinter.empty(x.shape, x.dtype)
-            inputs[key][...] = x
-    return partial(session.run, None, inputs)
-
-
 PEERS = {"ort": ort, "openvino": openvino, "inductor": inductor}
-FROM_PYTHON = {
-    "python": partial(from_python, aligned=True),
-    "numpy": partial(from_python, aligned=False),
-}
 
 
 def time_peer(args: argparse.Namespace, peer: str, name: str) -> dict[str, float]:
     start = time.perf_counter()
-    run = (PEERS | FROM_PYTHON)[peer](args, name)
+    run = PEERS[peer](args, name)
     outputs = [np.asarray(o).copy() for o in run()]
     ready_ms = (time.perf_counter() - start) * 1e3
     times: list[float] = []
