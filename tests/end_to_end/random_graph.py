@@ -38,7 +38,7 @@ class RandomGraph:
     """Each step extends the graph from one value, or returns None if it does not apply. The steps
     named `add_` suit any element type, and those named `float_` and `integer_` only theirs.
 
-    Floats stay near 1 in size, so one tolerance serves every graph. Integers take any value.
+    Floats stay near 1 in size, so one tolerance serves most graphs. Integers take any value.
     """
 
     def __init__(self, seed: int, kinds: tuple[str, ...] = KINDS) -> None:

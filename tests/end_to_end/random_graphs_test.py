@@ -3,19 +3,19 @@
 CINTER_TEST_GRAPHS=FIRST:END runs other seeds, for a longer search.
 """
 
+import contextlib
 import os
 import shutil
 import subprocess
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from harness import BIN, assert_matches_onnx_runtime, cinter, model_of, save_feeds
 from random_graph import RandomGraph
+from rounding import assert_close, evaluate, unfused_onnx_runtime
 
 SEEDS = range(*map(int, os.environ.get("CINTER_TEST_GRAPHS", "0:150").split(":")))
-TOLERANCES = {"float16": 3e-2, "float32": 2e-4, "float64": 1e-11}
 
 
 class Runner:
@@ -41,27 +41,11 @@ def runner():
     runner.process.communicate()
 
 
-def assert_close(actual, expected):
-    if expected.dtype.kind != "f":
-        np.testing.assert_array_equal(actual, expected, strict=True)
-        return
-    scale = float(np.abs(expected[np.isfinite(expected)]).max(initial=1))
-    tolerance = TOLERANCES[expected.dtype.name] * scale
-    np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance, strict=True)
-
-
-def unfused_onnx_runtime(path, feeds):
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(path, options).run(None, feeds)
-
-
-# In 6309 an uneven tile holds whole vectors.
-@pytest.mark.parametrize("seed", sorted({*SEEDS, 6309}))
+# In 6217 two norms amplify the rounding of a sum. In 6309 an uneven tile holds whole vectors.
+@pytest.mark.parametrize("seed", sorted({*SEEDS, 6217, 6309}))
 def test_matches_unfused_results(seed, runner, tmp_path):
     graph, path = RandomGraph(seed), tmp_path / "model.onnx"
-    onnx.save(graph.model(), path)
+    onnx.save(model := graph.model(), path)
     calls = {tmp_path / "first": graph.feeds}
     if graph.symbolic and seed % 2 == 0:  # It reuses the kernels if it passes their guards.
         calls[tmp_path / "second"] = graph.other_feeds()
@@ -71,13 +55,32 @@ def test_matches_unfused_results(seed, runner, tmp_path):
     answered = runner(path, "x86-64-v3" if seed % 3 == 0 else "host", *calls)
 
     assert answered in ("1\n", f"{len(calls)}\n")
-    for folder in list(calls)[: int(answered)]:
-        for i in range(len(graph.outputs)):
-            assert_close(*(np.load(folder / f"{way}_{i}.npy") for way in ("compiled", "plain")))
+    for folder, feeds in list(calls.items())[: int(answered)]:
+        for i, output in enumerate(graph.outputs):
+            compiled, plain = (np.load(folder / f"{way}_{i}.npy") for way in ("compiled", "plain"))
+            assert_close(compiled, plain, model, feeds, output.name)
     if graph.kind == "plain":
-        for i, expected in enumerate(unfused_onnx_runtime(path, graph.feeds)):
-            assert_close(np.load(tmp_path / f"first/compiled_{i}.npy"), expected)
+        for i, expected in enumerate(unfused_onnx_runtime(model, graph.feeds)):
+            compiled = np.load(tmp_path / f"first/compiled_{i}.npy")
+            assert_close(compiled, expected, model, graph.feeds, graph.outputs[i].name)
     shutil.rmtree(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("shift", "error", "passes"), [(0, 1e-3, False), (1e4, 1e-3, True), (1e4, 1e-2, False)]
+)
+def test_only_a_model_that_amplifies_rounding_gets_more_tolerance(shift, error, passes):
+    model = onnx.load_from_string(
+        model_of(f"""
+        there_and_back (float[100] x) => (float[100] y) <float shift = {{{shift}}}> {{
+            far = Add(x, shift)
+            y = Sub(far, shift)
+        }}""")
+    )
+    feeds = {"x": np.linspace(-1, 1, 100, dtype=np.float32)}
+    right = evaluate(model, feeds, "y").astype(np.float32)
+    with contextlib.nullcontext() if passes else pytest.raises(AssertionError):
+        assert_close(right + np.float32(error), right, model, feeds, "y")
 
 
 @pytest.mark.parametrize("shape", [(9, 100), (1, 3_000_000)])
