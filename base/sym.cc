@@ -105,6 +105,7 @@ std::optional<Recombination> FindRecombination(std::span<const SymTerm> terms) {
     for (size_t f = 0; f < terms[r].factors.size(); ++f) {
       const SymAtom& mod = *terms[r].factors[f];
       if (mod.kind != Kind::kMod || mod.b.lower() < 1) continue;
+      if (!sym_internal::HasRoomForProduct(mod.b.lower(), terms[r].coefficient)) continue;
       SymTerm others = terms[r];
       others.factors.erase(others.factors.begin() + static_cast<ptrdiff_t>(f));
       const Sym scale = Sym::Of(others);

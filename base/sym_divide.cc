@@ -11,6 +11,8 @@ namespace {
 
 using sym_internal::AtomPtr;
 using sym_internal::Compare;
+using sym_internal::HasRoomForProduct;
+using sym_internal::kHuge;
 using sym_internal::NewAtom;
 using Kind = SymAtom::Kind;
 constexpr int64_t kInfinity = Sym::kInfinity;
@@ -162,8 +164,7 @@ Sym Extreme(Kind kind, const Sym& a, const Sym& b) {
     const Sym& small = kind == Kind::kMin ? x : y;
     const Sym& large = kind == Kind::kMin ? y : x;
     if (small.upper() <= large.lower()) return true;
-    // Constants near the ends of the range, which ONNX uses for "no limit", must not be subtracted.
-    constexpr int64_t kHuge = kInfinity / 4;
+    // Constants near the ends of the range must not be subtracted.
     return std::max(x.offset(), y.offset()) < kHuge && std::min(x.offset(), y.offset()) > -kHuge &&
            ProveLessEqual(small, large);
   };
@@ -214,7 +215,8 @@ Sym FloorDiv(const Sym& a, const Sym& b) {
   if (const std::optional<Digits> digits = SplitDigits(a, b)) {
     return FloorDiv(digits->high, digits->divisor);
   }
-  if (const SymAtom* inner = AtomUnderOffset(a, Kind::kFloorDiv); inner && inner->b.lower() >= 1) {
+  if (const SymAtom* inner = AtomUnderOffset(a, Kind::kFloorDiv);
+      inner && inner->b.lower() >= 1 && HasRoomForProduct(inner->b.lower(), b.lower())) {
     return FloorDiv(inner->a + inner->b * a.offset(), inner->b * b);
   }
   if (const SymAtom* inner = a.atom();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdlib>
 #include <memory>
 
 #include "base/sym.h"
@@ -10,6 +11,9 @@ namespace cinter::sym_internal {
 
 using AtomPtr = std::shared_ptr<const SymAtom>;
 
+// Sums of a few numbers below this fit 64 bits. ONNX uses larger ones for "no limit".
+inline constexpr int64_t kHuge = Sym::kInfinity / 4;
+
 // A total order that depends only on the order in which symbols were made. An atom comes after the
 // symbols in it.
 int Compare(const SymAtom& a, const SymAtom& b);
@@ -18,6 +22,11 @@ int CompareSyms(const Sym& a, const Sym& b);
 // Arithmetic on bounds, which sticks at the infinities.
 int64_t SaturatingAdd(int64_t a, int64_t b);
 int64_t SaturatingMul(int64_t a, int64_t b);
+
+// A rule that is only a simplification must not be what overflows.
+inline bool HasRoomForProduct(int64_t a, int64_t b) {
+  return std::abs(SaturatingMul(a, b)) < kHuge;
+}
 
 // A Sym as coefficient * atom + rest. The atom is no factor in `rest`.
 struct Linear {

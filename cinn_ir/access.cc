@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "cinn_ir/fold.h"
 #include "cinn_ir/visit.h"
 
 namespace cinter::ir {
@@ -27,8 +28,8 @@ bool AddFacts(const Expr& condition, bool holds, std::vector<Sym>& facts) {
     return AddFacts(condition.arg(1), holds, facts) && first;
   }
   if (op != Op::kLt && op != Op::kLe) return false;
-  const std::optional<Sym> a = AsSym(condition.arg(0));
-  const std::optional<Sym> b = AsSym(condition.arg(1));
+  const std::optional<Sym> a = AsSmallSym(condition.arg(0));
+  const std::optional<Sym> b = AsSmallSym(condition.arg(1));
   if (!a || !b) return false;
   const Sym slack = *b - *a - (op == Op::kLt ? 1 : 0);
   facts.push_back(holds ? slack : -slack - 1);

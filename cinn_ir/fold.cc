@@ -13,12 +13,25 @@ Expr FoldConstants(Op op, DType dtype, std::span<const Expr> args) {
   return Const(Apply(op, dtype, values));
 }
 
-// Syms do not wrap, so only those whose coefficients leave room for a product are combined.
-std::optional<Sym> AsSmallSym(const Expr& e, int64_t limit) {
-  const std::optional<Sym> sym = AsSym(e);
-  const auto is_small = [&](int64_t value) { return value > -limit && value < limit; };
-  if (!sym || !is_small(sym->offset())) return std::nullopt;
-  return std::ranges::all_of(sym->terms(), is_small, &SymTerm::coefficient) ? sym : std::nullopt;
+// The largest magnitude among the coefficients and the offset.
+double LargestNumberIn(const Sym& sym) {
+  double largest = std::fabs(static_cast<double>(sym.offset()));
+  for (const SymTerm& term : sym.terms()) {
+    largest = std::max(largest, std::fabs(static_cast<double>(term.coefficient)));
+  }
+  return largest;
+}
+
+bool IsBounded(const Sym& sym) {
+  return sym.lower() > -Sym::kInfinity && sym.upper() < Sym::kInfinity;
+}
+
+// A Sym is taken not to wrap, so a product that may, as in a hash of positions, stays an operation.
+Expr FoldProduct(const Sym& a, const Sym& b) {
+  constexpr double kLargestStride = 0x1p40;
+  if (LargestNumberIn(a) * LargestNumberIn(b) > kLargestStride) return {};
+  const Sym product = a * b;
+  return IsBounded(a) && IsBounded(b) && !IsBounded(product) ? Expr() : product;
 }
 
 Expr FoldComparison(Op op, const Sym& a, const Sym& b) {
@@ -32,10 +45,9 @@ Expr FoldComparison(Op op, const Sym& a, const Sym& b) {
 }
 
 Expr FoldSyms(Op op, std::span<const Expr> args) {
-  constexpr int64_t kRoom = int64_t{1} << 56;
   if (args.size() > 2) return {};
-  const std::optional<Sym> a = AsSmallSym(args.front(), kRoom);
-  const std::optional<Sym> b = AsSmallSym(args.back(), kRoom);
+  const std::optional<Sym> a = AsSmallSym(args.front());
+  const std::optional<Sym> b = AsSmallSym(args.back());
   if (!a || !b) return {};
   if (IsComparison(op)) return FoldComparison(op, *a, *b);
   switch (op) {
@@ -54,13 +66,7 @@ Expr FoldSyms(Op op, std::span<const Expr> args) {
     case Op::kFloorMod:
       return Mod(*a, *b);
     case Op::kMul:
-      for (const int bits : {8, 16, 24, 30, 36, 44, 52}) {
-        if (AsSmallSym(args[0], int64_t{1} << bits) &&
-            AsSmallSym(args[1], int64_t{1} << (60 - bits))) {
-          return *a * *b;
-        }
-      }
-      return {};
+      return FoldProduct(*a, *b);
     case Op::kDiv:
     case Op::kRem:
       if (!ProveNonNegative(*a) || !ProveNonNegative(*b)) return {};
@@ -147,6 +153,12 @@ Expr FoldIdentities(Op op, DType dtype, std::span<const Expr> args) {
 }
 
 }  // namespace
+
+std::optional<Sym> AsSmallSym(const Expr& e) {
+  constexpr double kRoom = 0x1p56;
+  const std::optional<Sym> sym = AsSym(e);
+  return sym && LargestNumberIn(*sym) < kRoom ? sym : std::nullopt;
+}
 
 Expr Fold(Op op, DType dtype, int lanes, std::span<const Expr> args) {
   Expr folded =

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "cinn_ir/expr.h"
@@ -9,5 +10,9 @@ namespace cinter::ir {
 // A simpler expression for an elementwise operation on operands whose types fit, or null if there
 // is none. `dtype` and `lanes` are the result's.
 Expr Fold(Op op, DType dtype, int lanes, std::span<const Expr> args);
+
+// Like AsSym, but only where the Sym leaves room for sums and differences. A model's int64 may be
+// anything, and wraps, whereas arithmetic on a Sym throws Error when it overflows.
+std::optional<Sym> AsSmallSym(const Expr& e);
 
 }  // namespace cinter::ir

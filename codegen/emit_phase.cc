@@ -12,6 +12,7 @@
 #include <variant>
 
 #include "base/kernel.h"
+#include "cinn_ir/fold.h"
 #include "cinn_ir/visit.h"
 #include "codegen/arithmetic.h"
 #include "codegen/builder.h"
@@ -61,12 +62,10 @@ struct Progression {
 std::optional<Progression> AsProgression(const Expr& e) {
   constexpr int64_t kMaxStep = 1 << 16;
   if (e.op() != Op::kRamp && e.op() != Op::kBroadcast) return std::nullopt;
-  const std::optional<Sym> base = ir::AsSym(e.arg(0));
+  const std::optional<Sym> base = ir::AsSmallSym(e.arg(0));
   const std::optional<Sym> step = e.op() == Op::kRamp ? ir::AsSym(e.arg(1)) : Sym(0);
-  // A base near the end of the range, such as a stand-in for "no limit", could overflow.
-  if (!base || !step || !step->is_constant() || step->value() < -kMaxStep ||
-      step->value() > kMaxStep || base->offset() < -Sym::kInfinity / 4 ||
-      base->offset() > Sym::kInfinity / 4) {
+  if (!base || !step || step->lower() < -kMaxStep || step->upper() > kMaxStep ||
+      !step->is_constant()) {
     return std::nullopt;
   }
   return Progression{*base, step->value()};

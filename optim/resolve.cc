@@ -26,7 +26,7 @@ bool HasChoice(const Sym& e) {
   return false;
 }
 
-// As a comparison with the largest int64 is. Arithmetic on such a Sym would throw.
+// As the minimum of a size and the largest int64 is. Arithmetic on such a Sym would throw.
 bool IsNearOverflow(const Sym& e) {
   constexpr int64_t kBound = int64_t{1} << 60;
   return e.offset() > kBound || e.offset() < -kBound;
@@ -123,8 +123,7 @@ class Resolver {
 
   // Constant bounds alone: this runs for every pair of a choice and a fact.
   bool IsImplied(const Sym& e) const {
-    return std::ranges::any_of(
-        facts_, [&](const Sym& fact) { return !IsNearOverflow(fact) && (e - fact).lower() >= 0; });
+    return std::ranges::any_of(facts_, [&](const Sym& fact) { return (e - fact).lower() >= 0; });
   }
 
   const Chooser& choose_;

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <ranges>
 
+#include "cinn_ir/fold.h"
 #include "cinn_ir/visit.h"
 
 namespace cinter::optim {
@@ -21,7 +22,8 @@ std::optional<int64_t> SmallStride(const Expr& e) {
   constexpr int64_t kLimit = 1 << 18;
   if (e.dtype() != DType::kInt64) return std::nullopt;
   if (!IsVector(e)) return 0;
-  if (e.op() != Op::kRamp || !ir::AsSym(e.arg(0)) || !ir::AsConst(e.arg(1))) return std::nullopt;
+  if (e.op() != Op::kRamp || !ir::AsSmallSym(e.arg(0)) || !ir::AsConst(e.arg(1)))
+    return std::nullopt;
   const int64_t stride = e.arg(1)->value.AsInt();
   return stride > -kLimit && stride < kLimit ? std::optional(stride) : std::nullopt;
 }

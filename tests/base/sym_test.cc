@@ -52,6 +52,13 @@ TEST_F(SymTest, OverflowIsAnError) {
   EXPECT_THROW(Evaluate(n_ * n_, [](const SymAtom&) { return int64_t{1} << 32; }), Error);
 }
 
+TEST_F(SymTest, SimplifyingIsNeverWhatOverflows) {
+  constexpr int64_t kLarge = int64_t{1} << 40;
+  const auto at_three = [](const SymAtom&) { return 3; };
+  EXPECT_EQ(Evaluate(FloorDiv(FloorDiv(n_, kLarge), kLarge), at_three), 0);
+  EXPECT_EQ(Evaluate(Mod(n_, kLarge) * kLarge + m_, at_three), 3 * kLarge + 3);
+}
+
 // A random Sym, with what it should come to at a number of random points. Those values are worked
 // out as the Sym is written, with no simplification.
 constexpr int kPoints = 16;

@@ -40,6 +40,12 @@ TEST(FoldTest, LeavesWhatWouldChangeSomeValue) {
   }
 }
 
+TEST(FoldTest, LeavesAProductOfPositionsThatMayWrap) {
+  EXPECT_EQ(Folded("n * 2251799813697593 < 0"), "n * 2251799813697593 < 0");
+  EXPECT_NE(Folded("n % 4000000000 * (n % 4000000001) < 0"), "false");
+  EXPECT_EQ(Folded("n % 2000000000 * (n % 2000000001) < 0"), "false");
+}
+
 TEST(FoldTest, KeepsTheValuesOfRandomFunctions) {
   int changed = 0;
   ForEachSeed(300, [&](uint64_t seed) {

@@ -45,6 +45,22 @@ TEST(PassesTest, KeepsAMatmulsAccumulatorsInRegisters) {
   });
 }
 
+TEST(PassesTest, PositionsMeetAnyInt64) {
+  for (const std::string value : {
+           "i64(i < -9223372036854775808) + i64(9223372036854775807 < n)",
+           "i64(-9223372036854775808 <= i)",
+           "i64(n < l + 9223372036854775800)",
+           "i / 1099511627776 / 1099511627776",
+       }) {
+    const ir::Function before = ir::ParseFunction(R"(
+      function f(out B: i64[n]) {
+        for (o, 0, ceildiv(n, 8)) @{partition: 1} vectorize for (l, 0, min(8, n - o * 8)) {
+          ScheduleBlock(B) { i: n = axis.bind(o * 8 + l); B[i] = )" +
+                                                  value + "} } }");
+    ExpectSameValues(before, Lower(before, "x86-64-v3"), WithN({19}));
+  }
+}
+
 TEST(PassesTest, RefusesBarriersOnACpu) {
   const ir::Function function =
       ir::ParseFunction("function f() { thread_bind[threadIdx.x] for (t, 0, 4) barrier(block) }");
