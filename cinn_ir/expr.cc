@@ -111,8 +111,14 @@ Expr Load(const Buffer& buffer, std::vector<Expr> indices, const Expr& mask) {
     if (index.lanes() != 1 && index.lanes() != lanes) Fail("the lanes of a load's indices differ");
   }
   // The lanes must show in an operand, or rebuilding the node would lose them.
-  if (mask && std::ranges::none_of(indices, [&](const Expr& e) { return e.lanes() == lanes; })) {
+  const auto has_lanes = [&](const Expr& e) { return e.lanes() == lanes; };
+  if (mask && std::ranges::none_of(indices, has_lanes)) {
     return Broadcast(Load(buffer, std::move(indices)), lanes);
+  }
+  // The back ends take them from the index.
+  if (buffer.rank() > 0 &&
+      std::ranges::none_of(std::span(indices).first(buffer.rank()), has_lanes)) {
+    indices.front() = Broadcast(indices.front(), lanes);
   }
   return Expr(ExprNode{.op = Op::kLoad,
                        .dtype = buffer.dtype(),
@@ -141,6 +147,7 @@ Expr FlatIndex(std::span<const Sym> shape, std::span<const Expr> indices) {
 }
 
 Expr Let(const Expr& var, const Expr& value, const Expr& body) {
+  if (var.op() != Op::kVar) Fail("only a let statement can make a symbol");
   RequireType(value, var.dtype(), "a let's value");
   if (body.SameAs(var)) return Broadcast(value, var.lanes());
   return Expr(

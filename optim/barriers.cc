@@ -25,12 +25,6 @@ using Accesses = std::vector<BufferAccess>;
 
 void Append(Accesses& to, const Accesses& more) { to.insert(to.end(), more.begin(), more.end()); }
 
-bool TakesTicket(const Stmt& stmt) {
-  bool found = false;
-  ir::ForEachExpr(stmt, [&](const Expr& e) { found |= e.op() == ir::Op::kTicket; });
-  return found;
-}
-
 // Whether the statement writes a buffer of this scope that it does not allocate itself.
 bool WritesOutside(const Stmt& stmt, Scope scope) {
   std::vector<ir::Buffer> written = ir::UsesOf(stmt).writes;
@@ -159,7 +153,8 @@ class Synchronizer {
     Level level = LevelNeeded(since_grid_barrier_, accesses);
     if (level != Level::kBlock) level = LevelNeeded(since_any_barrier_, accesses);
     // A ticket vouches for the writes of the whole block.
-    if (TakesTicket(stmt) && std::ranges::any_of(since_any_barrier_, &BufferAccess::writes) &&
+    if (Contains(stmt, ir::Op::kTicket) &&
+        std::ranges::any_of(since_any_barrier_, &BufferAccess::writes) &&
         open_.back().level != Level::kBlock) {
       level = std::max(level, Level::kThread);
     }

@@ -7,8 +7,10 @@
 #include <utility>
 #include <vector>
 
+#include "base/error.h"
 #include "cinn_ir/substitute.h"
 #include "cinn_ir/visit.h"
+#include "optim/loops.h"
 
 namespace cinter::optim {
 namespace {
@@ -16,6 +18,23 @@ namespace {
 using ir::Buffer;
 using ir::Expr;
 using ir::Stmt;
+
+bool HasGridReduction(const Expr& e) { return Contains(ir::Evaluate{e}, ir::Op::kGridReduce); }
+
+// A total is computed once, ahead of its statement.
+void RequireHoistable(const Stmt& stmt) {
+  bool is_tied = stmt.As<ir::While>() && HasGridReduction(stmt.As<ir::While>()->condition);
+  ir::ForEachOwnExpr(stmt, [&](const Expr& root) {
+    ir::ForEachExpr(root, [&](const Expr& e) {
+      if (e.op() == ir::Op::kLet || e.op() == ir::Op::kIf) is_tied |= HasGridReduction(e);
+    });
+  });
+  if (is_tied) {
+    Fail(
+        "a grid reduction cannot stand in a let expression, an if_then_else or a while's "
+        "condition");
+  }
+}
 
 class Expander {
  public:
@@ -27,6 +46,7 @@ class Expander {
         return ir::Load(totals.emplace_back(Total(e)).buffer, AllOf(e.lanes()));
       });
     });
+    if (!totals.empty()) RequireHoistable(stmt);
     for (const ir::Allocate& total : totals | std::views::reverse) {
       result = ir::Allocate{total.buffer, ir::Sequence({total.body, result})};
     }

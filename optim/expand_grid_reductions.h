@@ -15,6 +15,8 @@ namespace cinter::optim {
 //   total[0] = 0.0
 //   for (part, 0, 8) total[0] += A[part * 16 + i]
 //   B[i] = total[0]
+//
+// Throws Error for one that cannot move ahead of its statement, as in an if_then_else.
 [[nodiscard]] ir::Function ExpandGridReductions(const ir::Function& function);
 
 }  // namespace cinter::optim

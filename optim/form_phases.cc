@@ -76,10 +76,8 @@ void AddParts(const Stmt& stmt, std::vector<Stmt>& parts) {
 }  // namespace
 
 ir::Function FormPhases(const ir::Function& function) {
-  bool takes_tickets = false;
-  ir::ForEachExpr(function.body,
-                  [&](const ir::Expr& e) { takes_tickets |= e.op() == ir::Op::kTicket; });
-  if (takes_tickets || ir::WidestMeeting(function.body) != ir::Level::kNone) {
+  if (Contains(function.body, ir::Op::kTicket) ||
+      ir::WidestMeeting(function.body) != ir::Level::kNone) {
     Fail(function.name, " has a barrier, a warp shuffle or a ticket, which need a GPU");
   }
   ir::Function result = function;

@@ -28,6 +28,12 @@ bool HasBlockLoop(const ir::Stmt& stmt) {
   return std::ranges::any_of(BoundLoopsIn(stmt), [](auto* loop) { return IsBlockBound(*loop); });
 }
 
+bool Contains(const ir::Stmt& stmt, ir::Op op) {
+  bool found = false;
+  ir::ForEachExpr(stmt, [&](const ir::Expr& e) { found |= e.op() == op; });
+  return found;
+}
+
 std::optional<Sym> ScalarBound(const Sym& size, const ir::Function& function) {
   const auto varies = [&](const Sym& symbol) {
     return std::ranges::none_of(

@@ -16,6 +16,9 @@ inline bool IsBlockBound(const ir::For& loop) { return ir::LevelOf(loop) == ir::
 std::vector<const ir::For*> BoundLoopsIn(const ir::Stmt& stmt);
 bool HasBlockLoop(const ir::Stmt& stmt);
 
+// Whether any expression in `stmt` is of this kind.
+bool Contains(const ir::Stmt& stmt, ir::Op op);
+
 // A bound of `size` in terms of the function's scalars, which is not negative.
 std::optional<Sym> ScalarBound(const Sym& size, const ir::Function& function);
 // The same, but a constant if there is one.

@@ -39,10 +39,7 @@ bool IsGridReduction(const Stmt& stmt, const Sym& var) {
   const auto* block = stmt.As<Block>();
   if (!block || !ReducesOver(*block, var)) return false;
   if (ir::FindAnnotation(block->annotations, kGridReduceAnnotation)) return true;
-  if (!block->body.As<ir::Store>()) return false;
-  bool found = false;
-  ir::ForEachExpr(block->body, [&](const ir::Expr& e) { found |= e.op() == ir::Op::kGridReduce; });
-  return found;
+  return block->body.As<ir::Store>() && Contains(block->body, ir::Op::kGridReduce);
 }
 
 Stmt RunOnce(const Stmt& reduction, const Sym& var) {

@@ -24,7 +24,13 @@ using ir::Stmt;
 
 constexpr int64_t kMaxThreads = 1024;
 
-int AxisOf(const ir::For& loop) { return loop.thread.back() - 'x'; }
+int AxisOf(const ir::For& loop) {
+  const std::string index = LevelOf(loop) == Level::kBlock ? "blockIdx." : "threadIdx.";
+  for (int axis = 0; axis < 3; ++axis) {
+    if (loop.thread == index + "xyz"[axis]) return axis;
+  }
+  Fail("a GPU has no ", loop.thread);
+}
 
 bool IsGridBarrier(const Stmt& stmt) {
   return stmt.As<ir::Barrier>() != nullptr && stmt.As<ir::Barrier>()->spans_grid;

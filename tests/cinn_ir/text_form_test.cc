@@ -192,6 +192,7 @@ TEST(TextFormTest, ErrorsGiveLineColumnAndCause) {
       {"for (i, 1, 4) {}", "2:9: expected '0', but found '1'"},
       {"for (i, 0, N[0]) {}", "2:12: expected an integer made of sizes"},
       {"for (i, 0, 4) {} B[i] = 0", "2:20: unknown name 'i'"},
+      {"evaluate(let m: size = n in m / 2)", "only a let statement can make a symbol"},
       {"if (A[0]) {}", "a condition must be one bool"},
       {"ScheduleBlock() { a, b = axis.bind(0) }", "2:22: the axis 'b' has no binding"},
       {"B[0] mean= 1", "2:6: expected '=', '+=' or a reducer"},

@@ -59,11 +59,12 @@ TEST_P(MemoryTest, ConstantMasks) {
 
 TEST_P(MemoryTest, MaskedScalarsAndBroadcasts) {
   ExpectForEachWidth(R"(
-    function f(x: $T[n], out y: $T[n], out z: $T[n * $L]) {
+    function f(x: $T[n], out y: $T[n], out z: $T[n * $L], out w: $T[n * $L]) {
       for (i, 0, n + 3) {
         y[i if i < n] = x[i if i < n]
         let on = ramp(i * $L, 1, $L) < n * $L
         z[i * $L:i * $L + $L if on] = x[broadcast(i, $L) if on]
+        w[i * $L:i * $L + $L if on] = x[i if on]
       }
     })",
                      {{"n", 5}});

@@ -32,5 +32,13 @@ TEST(ExpandGridReductionsTest, GivesAVectorizedLoopVectorLoads) {
   EXPECT_EQ(Count(after, "A[ramp(part * 8, 1, 8)]"), 1);
 }
 
+TEST(ExpandGridReductionsTest, RefusesOneThatMayNotRun) {
+  const ir::Function function = ir::ParseFunction(R"(
+    function f(A: f32[8], out B: f32[], n: size) {
+      B[] = if_then_else(n < 1, cinn_grid_reduce_sum_fp32(Tensor(A, [8]), 1, n), 0.0)
+    })");
+  EXPECT_THAT([&] { (void)ExpandGridReductions(function); }, FailsWith("an if_then_else"));
+}
+
 }  // namespace
 }  // namespace cinter::optim

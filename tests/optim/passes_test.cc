@@ -67,6 +67,12 @@ TEST(PassesTest, RefusesBarriersOnACpu) {
   EXPECT_THAT([&] { Lower(function, "x86-64"); }, FailsWith("need a GPU"));
 }
 
+TEST(PassesTest, RefusesAnAxisThatNoGpuHas) {
+  const ir::Function function = ir::ParseFunction(
+      "function f(out B: f32[4]) { thread_bind[threadIdx.w] for (t, 0, 4) B[t] = 1.0 }");
+  EXPECT_THAT([&] { ExpectSameValuesEverywhere(function); }, FailsWith("has no threadIdx.w"));
+}
+
 void ExpectLowersSoundly(const ir::Function& function, const ScalarValues& sizes,
                          std::string_view target) {
   const ir::Function lowered = Lower(function, target);
