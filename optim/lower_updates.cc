@@ -54,17 +54,11 @@ bool Reads(const Expr& e, const std::vector<ir::Buffer>& buffers) {
          std::ranges::any_of(e->args, [&](const Expr& arg) { return Reads(arg, buffers); });
 }
 
-bool HasDistinctLanes(const Expr& index) {
-  const std::optional<Sym> stride = index.op() == Op::kRamp ? AsSym(index.arg(1)) : std::nullopt;
-  return stride && (stride->lower() > 0 || stride->upper() < 0);
-}
-
 // Lanes that may have the same target take their steps one after another.
 Stmt LowerAnyUpdate(const ir::Update& update) {
   const int lanes = update.values.front().lanes();
   const auto is_scalar = [](const Expr& index) { return index.lanes() == 1; };
-  if (std::ranges::all_of(update.indices, is_scalar) ||
-      std::ranges::any_of(update.indices, HasDistinctLanes)) {
+  if (std::ranges::all_of(update.indices, is_scalar) || HasDistinctTargets(update)) {
     return LowerUpdate(update);
   }
   Lets lets;
@@ -85,6 +79,13 @@ ir::Function LowerUpdates(const ir::Function& function) {
   return WithBody(function, ir::RewriteStmts(function.body, [](const Stmt& stmt) {
                     return stmt.As<ir::Update>() ? LowerAnyUpdate(*stmt.As<ir::Update>()) : stmt;
                   }));
+}
+
+bool HasDistinctTargets(const ir::Update& update) {
+  return std::ranges::any_of(update.indices, [](const Expr& index) {
+    const std::optional<Sym> stride = index.op() == Op::kRamp ? AsSym(index.arg(1)) : std::nullopt;
+    return stride && (stride->lower() > 0 || stride->upper() < 0);
+  });
 }
 
 Stmt LowerUpdate(const ir::Update& update, const Expr& mask) {

@@ -14,7 +14,10 @@ namespace cinter::optim {
 //   C[i] = fma(A[k], B[k], C[i])
 [[nodiscard]] ir::Function LowerUpdates(const ir::Function& function);
 
-// The same for one step, in the lanes where the optional mask holds.
+// Whether each lane of the step surely has an element of its own.
+bool HasDistinctTargets(const ir::Update& update);
+
+// Lowers one step whose lanes have one element or distinct ones, where the optional mask holds.
 ir::Stmt LowerUpdate(const ir::Update& update, const ir::Expr& mask = {});
 
 }  // namespace cinter::optim

@@ -18,10 +18,6 @@ using ir::For;
 using ir::Op;
 using ir::Stmt;
 
-bool HasOp(std::span<const Expr> exprs, Op op) {
-  return std::ranges::count(exprs, op, &Expr::op) > 0;
-}
-
 bool AreScalars(std::span<const Expr> exprs) {
   return std::ranges::all_of(exprs, [](const Expr& e) { return e.lanes() == 1; });
 }
@@ -107,8 +103,7 @@ class Vectorizer {
     update.values = widener_.Widen(update.values, mask);
     for (Expr& value : update.values) value = Vector(value);
     if (!AreScalars(update.indices)) {
-      // Without a ramp, two lanes could have the same target.
-      return HasOp(update.indices, Op::kRamp) ? LowerUpdate(update, mask.lanes) : GiveUp();
+      return HasDistinctTargets(update) ? LowerUpdate(update, mask.lanes) : GiveUp();
     }
     for (size_t t = 0; t < update.values.size() && mask.lanes; ++t) {
       update.values[t] = ir::Select(mask.lanes, update.values[t], update.reducer.identity[t]);

@@ -89,6 +89,8 @@ TEST(VectorizeLoopsTest, FallsBackToASerialLoop) {
   for (const char* body : {
            "S[0] = S[0] + A[l]",
            "B[l / 2] += A[l]",
+           "B[l * (n % 2)] += A[l]",
+           "B[l * (I[0] / 100 + abs(I[0] / 100))] += A[l]",
            "while (B[l] < 1.0) B[l] += 1.0",
            "let m: size = abs(I[l]); for (k, 0, m) B[l] += 1.0",
        }) {
