@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/sym_internal.h"
+#include "base/sym_rewrite.h"
 
 namespace cinter {
 
@@ -311,8 +312,7 @@ Shape StridesOf(std::span<const Sym> shape) {
 int64_t Evaluate(const Sym& e, const std::function<int64_t(const SymAtom&)>& value_of) {
   const auto evaluate = [&](const SymAtom& atom) {
     if (atom.is_symbol()) return value_of(atom);
-    return sym_internal::Rebuild(atom.kind, Evaluate(atom.a, value_of), Evaluate(atom.b, value_of))
-        .offset();
+    return Rebuild(atom.kind, Evaluate(atom.a, value_of), Evaluate(atom.b, value_of)).offset();
   };
   int64_t sum = e.offset();
   for (const SymTerm& term : e.terms()) {

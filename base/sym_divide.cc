@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/sym.h"
 #include "base/sym_internal.h"
+#include "base/sym_rewrite.h"
 
 namespace cinter {
 namespace {
@@ -188,7 +189,7 @@ Sym Extreme(Kind kind, const Sym& a, const Sym& b) {
 
 }  // namespace
 
-Sym sym_internal::Rebuild(Kind kind, const Sym& a, const Sym& b) {
+Sym Rebuild(Kind kind, const Sym& a, const Sym& b) {
   if (kind == Kind::kFloorDiv) return FloorDiv(a, b);
   if (kind == Kind::kMod) return Mod(a, b);
   return kind == Kind::kMin ? Min(a, b) : Max(a, b);

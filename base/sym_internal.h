@@ -38,7 +38,4 @@ Linear Isolate(const Sym& e, const SymAtom& atom);
 // The atom as it is, not simplified. `lower` and `upper` bound it.
 Sym NewAtom(SymAtom::Kind kind, const Sym& a, const Sym& b, int64_t lower, int64_t upper);
 
-// The operation of a compound atom, on other operands.
-Sym Rebuild(SymAtom::Kind kind, const Sym& a, const Sym& b);
-
 }  // namespace cinter::sym_internal

@@ -4,6 +4,9 @@
 
 namespace cinter {
 
+// The operation of a compound atom, on other operands.
+Sym Rebuild(SymAtom::Kind kind, const Sym& a, const Sym& b);
+
 // `e` with each factor replaced by what `rewrite` returns for it. It does not look inside atoms.
 template <class Rewrite>
 Sym MapAtoms(const Sym& e, const Rewrite& rewrite) {

@@ -48,7 +48,7 @@ Sym SubstituteAtom(const AtomPtr& atom, const SymMap& map) {
   }
   const Sym a = Substitute(atom->a, map);
   const Sym b = Substitute(atom->b, map);
-  return a == atom->a && b == atom->b ? Sym::Of(atom) : sym_internal::Rebuild(atom->kind, a, b);
+  return a == atom->a && b == atom->b ? Sym::Of(atom) : Rebuild(atom->kind, a, b);
 }
 
 std::string PrintOperand(const Sym& e, const Namer& name_of) {

@@ -116,11 +116,11 @@ bool Is(const Expr& e, double value) {
 
 // 1 / e, where multiplying by it gives the very bits of dividing by e.
 Expr ExactReciprocal(const Expr& e) {
-  const std::optional<Scalar> constant = AsConst(e);
-  int exponent = 0;
-  if (!constant || std::fabs(std::frexp(constant->AsDouble(), &exponent)) != 0.5) return {};
-  constexpr int kSafeExponent = 14;  // Normal in every float type.
-  return std::abs(exponent) < kSafeExponent ? Float(e.dtype(), 1 / constant->AsDouble()) : Expr();
+  if (!IsPowerOfTwo(e)) return {};
+  // Between these, both numbers are normal in every float type.
+  const double divisor = AsConst(e)->AsDouble();
+  const bool is_safe = std::fabs(divisor) >= 0x1p-14 && std::fabs(divisor) <= 0x1p12;
+  return is_safe ? Float(e.dtype(), 1 / divisor) : Expr();
 }
 
 Expr FoldLogic(Op op, const Expr& a, const Expr& b) {
@@ -158,6 +158,12 @@ std::optional<Sym> AsSmallSym(const Expr& e) {
   constexpr double kRoom = 0x1p56;
   const std::optional<Sym> sym = AsSym(e);
   return sym && LargestNumberIn(*sym) < kRoom ? sym : std::nullopt;
+}
+
+bool IsPowerOfTwo(const Expr& e) {
+  const std::optional<Scalar> constant = AsConst(e);
+  int exponent = 0;
+  return constant && std::fabs(std::frexp(constant->AsDouble(), &exponent)) == 0.5;
 }
 
 Expr Fold(Op op, DType dtype, int lanes, std::span<const Expr> args) {

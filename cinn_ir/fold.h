@@ -15,4 +15,7 @@ Expr Fold(Op op, DType dtype, int lanes, std::span<const Expr> args);
 // anything, and wraps, whereas arithmetic on a Sym throws Error when it overflows.
 std::optional<Sym> AsSmallSym(const Expr& e);
 
+// Whether `e` is a constant that is a power of two, or the negative of one.
+bool IsPowerOfTwo(const Expr& e);
+
 }  // namespace cinter::ir

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <cmath>
-
 #include "cinn_ir/expr.h"
+#include "cinn_ir/fold.h"
 
 namespace cinter::ir {
 
@@ -15,11 +14,7 @@ inline bool IsSafeToRecompute(const Expr& value) {
   if (value.op() == Op::kIf)
     return IsSafeToRecompute(value.arg(1)) && IsSafeToRecompute(value.arg(2));
   if (value.op() != Op::kMul || !IsFloat(value.dtype())) return true;
-  const auto is_power_of_two = [](const Expr& factor) {
-    int exponent = 0;
-    return AsConst(factor) && std::fabs(std::frexp(AsConst(factor)->AsDouble(), &exponent)) == 0.5;
-  };
-  return is_power_of_two(value.arg(0)) || is_power_of_two(value.arg(1));
+  return IsPowerOfTwo(value.arg(0)) || IsPowerOfTwo(value.arg(1));
 }
 
 }  // namespace cinter::ir

@@ -1,7 +1,5 @@
 #include "codegen/cpu.h"
 
-#include <glog/logging.h>
-
 #include <string>
 #include <utility>
 
@@ -9,6 +7,7 @@
 #include "codegen/backend.h"
 #include "codegen/cycles.h"
 #include "codegen/emit_phase.h"
+#include "codegen/kernel_parts.h"
 #include "codegen/link.h"
 
 namespace cinter::codegen {
@@ -19,14 +18,7 @@ std::string NameOfPhase(size_t index) { return Str("phase", index); }
 }  // namespace
 
 Kernel CompileForCpu(const ir::Function& function, const Target& target) {
-  CHECK(function.buffers.empty()) << function.name << " is not lowered";
-  Kernel kernel{.name = function.name,
-                .buffer_count = static_cast<int>(function.params.size()),
-                .temp_spaces = function.temp_spaces};
-  for (const ir::Expr& scalar : function.scalars) {
-    kernel.scalars.push_back(ir::AsSym(scalar).value_or(0));
-  }
-
+  Kernel kernel = EmptyKernelFor(function);
   LinkedImage image = Link(CompileToObject(target, [&](llvm::Module& module) {
     for (const ir::Stmt& stmt : ir::MembersOf(function.body)) {
       const ir::For* loop = TaskLoopOf(stmt);

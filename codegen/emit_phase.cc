@@ -19,6 +19,7 @@
 #include "codegen/casts.h"
 #include "codegen/cycles.h"
 #include "codegen/indices.h"
+#include "codegen/kernel_parts.h"
 #include "codegen/memory.h"
 #include "codegen/registers.h"
 
@@ -330,15 +331,9 @@ class PhaseEmitter {
     };
     Value* failed_check = field(offsetof(KernelStatus, failed_check));
     b_.If(b_.CreateIsNull(b_.CreateLoad(b_.getInt64Ty(), failed_check)), [&] {
-      b_.CreateStore(b_.getInt64(1 + IndexOfMessage(message)), failed_check);
+      b_.CreateStore(b_.getInt64(NumberOfCheck(message, messages_)), failed_check);
       b_.CreateStore(value, field(offsetof(KernelStatus, value)));
     });
-  }
-
-  int64_t IndexOfMessage(const std::string& message) {
-    const int64_t index = std::ranges::find(messages_, message) - messages_.begin();
-    if (index == messages_.size()) messages_.push_back(message);
-    return index;
   }
 
   llvm::Function& code_;

@@ -9,7 +9,7 @@
 
 namespace cinter::optim {
 
-// Names values for a statement that is still to be built.
+// Names values for a statement or an expression that is still to be built.
 class Lets {
  public:
   // A variable that holds the value, or the value itself if it is a leaf.
@@ -29,6 +29,11 @@ class Lets {
     for (const auto& [var, value] : lets_ | std::views::reverse) {
       body = ir::LetStmt{var, value, std::move(body)};
     }
+    return body;
+  }
+
+  ir::Expr Around(ir::Expr body) const {
+    for (const auto& [var, value] : lets_ | std::views::reverse) body = ir::Let(var, value, body);
     return body;
   }
 

@@ -82,6 +82,11 @@ ir::For Serial(ir::For loop) {
   return loop;
 }
 
+ir::For WithoutAnnotation(ir::For loop, std::string_view key) {
+  std::erase_if(loop.annotations, [&](const auto& entry) { return entry.first == key; });
+  return loop;
+}
+
 ir::Stmt WithBody(ir::For loop, ir::Stmt body) {
   if (!body) return {};
   loop.body = std::move(body);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "cinn_ir/function.h"
@@ -34,6 +35,7 @@ std::vector<const ir::For*> ParallelNest(const ir::Stmt& stmt);
 
 // The loop, as a serial one.
 ir::For Serial(ir::For loop);
+ir::For WithoutAnnotation(ir::For loop, std::string_view key);
 // The loop around another body, or null around nothing.
 ir::Stmt WithBody(ir::For loop, ir::Stmt body);
 // A new loop that runs `extent` of the loop's iterations, starting with `begin`.

@@ -205,7 +205,7 @@ class Partitioner {
   Stmt Visit(const Stmt& stmt) {
     const auto* loop = stmt.As<For>();
     if (loop && ir::FindAnnotation(loop->annotations, ir::kPartitionAnnotation)) {
-      const Stmt pieces = Partition(*loop);
+      const Stmt pieces = Partition(WithoutAnnotation(*loop, ir::kPartitionAnnotation));
       return pieces ? Visit(pieces) : pieces;
     }
     const size_t depth = scope_.size();
@@ -221,9 +221,7 @@ class Partitioner {
     if (var.op() == ir::Op::kIndex) scope_.push_back(var->index);
   }
 
-  Stmt Partition(For loop) {
-    std::erase_if(loop.annotations,
-                  [](const auto& entry) { return entry.first == ir::kPartitionAnnotation; });
+  Stmt Partition(const For& loop) {
     if (loop.kind == ir::LoopKind::kParallel || loop.kind == ir::LoopKind::kBound) {
       return WithBody(loop, BranchInsideNest(loop.var, loop.body));
     }

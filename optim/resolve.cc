@@ -108,10 +108,7 @@ class Resolver {
       const Sym lead = atom->kind == Kind::kMin ? b - a : a - b;
       if (const auto way = Decide({lead, -lead})) return *way ? a : b;
     }
-    if (a == atom->a && b == atom->b) return Sym::Of(atom);
-    if (atom->kind == Kind::kFloorDiv) return FloorDiv(a, b);
-    if (atom->kind == Kind::kMod) return Mod(a, b);
-    return atom->kind == Kind::kMin ? Min(a, b) : Max(a, b);
+    return a == atom->a && b == atom->b ? Sym::Of(atom) : Rebuild(atom->kind, a, b);
   }
 
   std::optional<bool> Decide(const Choice& choice) const {

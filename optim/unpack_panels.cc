@@ -77,10 +77,7 @@ Stmt Unpack(const For& tiles) {
 Stmt UnpackIfAsked(const Stmt& stmt) {
   const auto* loop = stmt.As<For>();
   if (loop == nullptr || !ir::FindAnnotation(loop->annotations, ir::kUnpackAnnotation)) return stmt;
-  For tiles = *loop;
-  std::erase_if(tiles.annotations,
-                [](const auto& entry) { return entry.first == ir::kUnpackAnnotation; });
-  return Unpack(tiles);
+  return Unpack(WithoutAnnotation(*loop, ir::kUnpackAnnotation));
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/sym_internal.h"
+#include "base/sym_rewrite.h"
 
 namespace cinter::runtime::serialize_internal {
 namespace {
@@ -103,7 +103,7 @@ Sym Reader::TakeAtom() {
     Sym b;
     Take(a);
     Take(b);
-    return sym_internal::Rebuild(kind, a, b);
+    return Rebuild(kind, a, b);
   }
   const size_t place = TakeInteger();
   if (place < tables_.read.size()) return tables_.read[place];

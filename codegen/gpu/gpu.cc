@@ -12,6 +12,7 @@
 #include "cinn_ir/visit.h"
 #include "codegen/gpu/arithmetic.h"
 #include "codegen/gpu/values.h"
+#include "codegen/kernel_parts.h"
 
 namespace cinter::codegen {
 namespace {
@@ -78,7 +79,8 @@ class EntryEmitter {
       : function_(function), launch_(launch), values_(source_, messages) {}
 
   std::string Run(const Stmt& body, bool has_barrier_word) && {
-    std::vector<std::string> parameters = BufferParameters(body);
+    const ir::BufferUses uses = ir::UsesOf(body);
+    std::vector<std::string> parameters = BufferParameters(uses);
     if (has_barrier_word) parameters.emplace_back("u32* barrier");
     for (const ir::Expr& scalar : function_.scalars) {
       const std::string name = source_.NewName("s");
@@ -86,7 +88,6 @@ class EntryEmitter {
       values_.Bind(scalar, {StrCat("Bits<", TypeOf(scalar.dtype()), ">(", name, ")")});
     }
     parameters.emplace_back("i64* status");
-    const ir::BufferUses uses = ir::UsesOf(body);
     for (size_t p = 0; p < function_.params.size(); ++p) {
       const ir::Buffer& buffer = function_.params[p].buffer;
       if (uses.Touches(buffer)) values_.Place(buffer, StrCat("a", p));
@@ -101,8 +102,7 @@ class EntryEmitter {
 
  private:
   // What other threads write is not __restrict__, which would let loads cross a barrier.
-  std::vector<std::string> BufferParameters(const Stmt& body) const {
-    const ir::BufferUses uses = ir::UsesOf(body);
+  std::vector<std::string> BufferParameters(const ir::BufferUses& uses) const {
     std::vector<std::string> parameters;
     for (const ir::Param& param : function_.params) {
       const bool is_written = uses.Writes(param.buffer);
@@ -222,14 +222,8 @@ void CheckResources(const GpuLaunch& launch, const Target& target) {
 }  // namespace
 
 GpuSource EmitForGpu(const ir::Function& function, const Target& target) {
-  CHECK(function.buffers.empty()) << function.name << " is not lowered";
-  GpuSource result{{.name = function.name,
-                    .buffer_count = static_cast<int>(function.params.size()),
-                    .temp_spaces = function.temp_spaces}};
+  GpuSource result{EmptyKernelFor(function)};
   Kernel& kernel = result.kernel;
-  for (const ir::Expr& scalar : function.scalars) {
-    kernel.scalars.push_back(ir::AsSym(scalar).value_or(0));
-  }
   const bool has_barrier_word = ir::WidestMeeting(function.body) == Level::kBlock;
   if (has_barrier_word) kernel.temp_spaces.push_back({4, kernel.buffer_count++, true});
 

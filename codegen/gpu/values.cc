@@ -8,6 +8,7 @@
 
 #include "cinn_ir/visit.h"
 #include "codegen/gpu/arithmetic.h"
+#include "codegen/kernel_parts.h"
 
 namespace cinter::codegen::gpu {
 namespace {
@@ -39,6 +40,24 @@ int WidthOf(const ir::Buffer& buffer, const Expr& index) {
 
 std::string VecOf(DType dtype, int lanes) {
   return StrCat("Vec<", TypeOf(dtype), ", ", lanes, ">");
+}
+
+// The expression, run if any lane is active, and loading and checking in those lanes only.
+Expr OnlyIn(const Expr& active, const Expr& side) {
+  const Expr masked = ir::RewriteExprs(side, [&](const Expr& e) {
+    if (e.lanes() != active.lanes()) return e;
+    if (e.op() == Op::kCheck) return ir::WithArgs(e, {Or(e.arg(0), Not(active)), e.arg(1)});
+    if (e.op() != Op::kLoad) return e;
+    return ir::Load(e->buffer, {e.arg(0)}, e->mask() ? And(e->mask(), active) : active);
+  });
+  return ir::IfThenElse(ir::ReduceLanes(Op::kOr, active), masked, ir::Int(side.dtype(), 0));
+}
+
+// A kIf whose lanes choose for themselves.
+Expr AsSelect(const Expr& e) {
+  return ir::WithValue(e.arg(0), [&](const Expr& chosen) {
+    return Select(chosen, OnlyIn(chosen, e.arg(1)), OnlyIn(Not(chosen), e.arg(2)));
+  });
 }
 
 }  // namespace
@@ -147,12 +166,10 @@ std::string Values::Lane(const Expr& e, std::vector<std::string> x) {
       return StrCat(x[0], " ? ", x[1], " : ", x[2]);
     case Op::kCall:
       return CallHelper(e->text, e.dtype(), std::move(x));
-    case Op::kCheck: {
-      const auto known = std::ranges::find(messages_, e->text) - messages_.begin();
-      if (known == messages_.size()) messages_.push_back(e->text);
-      source_.Line("if (!", x[0], ") Report(status, ", known + 1, ", ", x[1], ");");
+    case Op::kCheck:
+      source_.Line("if (!", x[0], ") Report(status, ", NumberOfCheck(e->text, messages_), ", ",
+                   x[1], ");");
       return StrCat(x[0], " ? ", x[1], " : 0");
-    }
     case Op::kWarpShuffle:
       return StrCat("Shuffle(", x[0], ", (i32(", x[1], ") ^ thread) & (i32(", x[2], ") - 1))");
     case Op::kTicket:
@@ -162,28 +179,6 @@ std::string Values::Lane(const Expr& e, std::vector<std::string> x) {
       return Elementwise(e.op(), e.arg(0).dtype(), std::move(x));
   }
 }
-
-namespace {
-
-// The expression, run if any lane is active, and loading and checking in those lanes only.
-Expr OnlyIn(const Expr& active, const Expr& side) {
-  const Expr masked = ir::RewriteExprs(side, [&](const Expr& e) {
-    if (e.lanes() != active.lanes()) return e;
-    if (e.op() == Op::kCheck) return ir::WithArgs(e, {Or(e.arg(0), Not(active)), e.arg(1)});
-    if (e.op() != Op::kLoad) return e;
-    return ir::Load(e->buffer, {e.arg(0)}, e->mask() ? And(e->mask(), active) : active);
-  });
-  return ir::IfThenElse(ir::ReduceLanes(Op::kOr, active), masked, ir::Int(side.dtype(), 0));
-}
-
-// A kIf whose lanes choose for themselves.
-Expr AsSelect(const Expr& e) {
-  return ir::WithValue(e.arg(0), [&](const Expr& chosen) {
-    return Select(chosen, OnlyIn(chosen, e.arg(1)), OnlyIn(Not(chosen), e.arg(2)));
-  });
-}
-
-}  // namespace
 
 Lanes Values::EmitIf(const Expr& e) {
   if (e.arg(0).lanes() > 1) return Emit(AsSelect(e));
