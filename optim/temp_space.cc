@@ -16,6 +16,18 @@ ir::Buffer AddTempSpace(ir::Function& function, ir::Buffer buffer, bool needs_ze
   return buffer;
 }
 
+ir::Stmt MoveToTempSpace(const ir::Buffer& buffer, const Sym& owner, const Sym& count,
+                         const ir::Stmt& body, ir::Function& function) {
+  Shape shape = buffer.shape();
+  shape.insert(shape.begin(), Max(count, 0));
+  const ir::Buffer space = AddTempSpace(function, ir::Buffer(buffer.name(), buffer.dtype(), shape));
+  return ir::ReplaceBuffer(body, buffer, space, [&](std::span<const ir::Expr> old) {
+    std::vector<ir::Expr> indices = {owner};
+    indices.insert(indices.end(), old.begin(), old.end());
+    return indices;
+  });
+}
+
 ir::Buffer MakeGlobal(ir::Function& function, ir::Buffer buffer) {
   if (buffer.scope() == ir::Scope::kGlobal) return buffer;
   ir::Buffer global(buffer.name(), buffer.dtype(), buffer.shape());

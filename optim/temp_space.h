@@ -11,6 +11,11 @@ namespace cinter::optim {
 // is taken out of Function::buffers if it is there. Returns the parameter's buffer.
 ir::Buffer AddTempSpace(ir::Function& function, ir::Buffer buffer, bool needs_zeroing = false);
 
+// Leads the buffer's accesses in `body` to a new temp space, in which each of `count` owners has a
+// copy.
+ir::Stmt MoveToTempSpace(const ir::Buffer& buffer, const Sym& owner, const Sym& count,
+                         const ir::Stmt& body, ir::Function& function);
+
 // Gives one of Function::buffers the global scope that a parameter has, and returns it.
 ir::Buffer MakeGlobal(ir::Function& function, ir::Buffer buffer);
 

@@ -1,8 +1,8 @@
-// The passes that only a GPU needs.
+// The smaller passes that only a GPU needs.
 #include "optim/guard_whole_vectors.h"
-#include "optim/launches.h"
-#include "optim/localize_buffers.h"
+#include "optim/loop_over_blocks.h"
 #include "optim/pad_shared_rows.h"
+#include "optim/spread_tasks.h"
 #include "tests/optim/pass_testing.h"
 
 namespace cinter::optim {
@@ -38,18 +38,6 @@ TEST(LoopOverBlocksTest, CutsAtTheBarrierAndKeepsWhatCrossesIt) {
   EXPECT_EQ(ir::MembersOf(after.body).size(), 3);
   ASSERT_EQ(after.temp_spaces.size(), 1);
   EXPECT_EQ(after.temp_spaces[0].bytes, 3 * 4 * 4);
-}
-
-TEST(LocalizeBuffersTest, MovesWhatThreadsTakeInTurnsToRegisters) {
-  const ir::Function after = RunChecked(LocalizeBuffers, R"(
-    function f(A: f32[24], out B: f32[24]) {
-      allocate T: shared f32[24]
-      thread_bind[threadIdx.x] for (t, 0, 4) {
-        for (i, 0, 3) for (j, 0, 2) T[i * 8 + t * 2 + j] = A[i * 8 + t * 2 + j]
-        for (i, 0, 3) for (j, 0, 2) B[i * 8 + t * 2 + j] = T[17 - i * 8 + t * 2 - j]
-      }
-    })");
-  EXPECT_EQ(Count(after, "T: local f32[3, 1, 2]"), 1) << after;
 }
 
 TEST(PadSharedRowsTest, PadsOnlyWhereAWarpWalksAColumn) {

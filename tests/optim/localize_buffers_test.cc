@@ -26,6 +26,18 @@ TEST(LocalizeBuffersTest, MovesEachThreadsPartToRegisters) {
     })");
 }
 
+TEST(LocalizeBuffersTest, MovesWhatThreadsTakeInTurnsToRegisters) {
+  const ir::Function after = RunChecked(LocalizeBuffers, R"(
+    function f(A: f32[24], out B: f32[24]) {
+      allocate T: shared f32[24]
+      thread_bind[threadIdx.x] for (t, 0, 4) {
+        for (i, 0, 3) for (j, 0, 2) T[i * 8 + t * 2 + j] = A[i * 8 + t * 2 + j]
+        for (i, 0, 3) for (j, 0, 2) B[i * 8 + t * 2 + j] = T[17 - i * 8 + t * 2 - j]
+      }
+    })");
+  EXPECT_EQ(Count(after, "T: local f32[3, 1, 2]"), 1) << after;
+}
+
 TEST(LocalizeBuffersTest, LeavesWhatThreadsExchange) {
   for (const std::string body : {"T[t] = 1.0; barrier(block); B[t] = T[3 - t]",
                                  "if (t < 1) T[0] = 1.0; barrier(block); B[t] = T[0]"}) {

@@ -1,4 +1,4 @@
-#include "optim/launches.h"
+#include "optim/loop_over_blocks.h"
 
 #include <algorithm>
 #include <ranges>
@@ -7,11 +7,8 @@
 #include "base/error.h"
 #include "cinn_ir/substitute.h"
 #include "cinn_ir/visit.h"
-#include "optim/collapse_parallel_loops.h"
 #include "optim/footprint.h"
-#include "optim/form_phases.h"
 #include "optim/loops.h"
-#include "optim/place_buffers.h"
 #include "optim/temp_space.h"
 
 namespace cinter::optim {
@@ -22,57 +19,6 @@ using ir::Expr;
 using ir::For;
 using ir::Scope;
 using ir::Stmt;
-
-// Tasks are few and long, so small blocks spread them over more multiprocessors.
-constexpr int64_t kTasksPerBlock = 64;
-constexpr int64_t kMaxScratchInRegisters = 256;
-
-// Leads the buffer's accesses to a new temp space, in which each of `count` owners has a copy.
-Stmt MoveToTempSpace(const Buffer& buffer, const Sym& owner, const Sym& count, const Stmt& body,
-                     ir::Function& function) {
-  Shape shape = buffer.shape();
-  shape.insert(shape.begin(), Max(count, 0));
-  const Buffer space = AddTempSpace(function, Buffer(buffer.name(), buffer.dtype(), shape));
-  return ir::ReplaceBuffer(body, buffer, space, [&](std::span<const Expr> old) {
-    std::vector<Expr> indices = {owner};
-    indices.insert(indices.end(), old.begin(), old.end());
-    return indices;
-  });
-}
-
-// Such a buffer has the output's indices, so tasks are already apart in it.
-bool IsUpdatedWithAnOutput(const Buffer& buffer, const Stmt& phase, const ir::Function& function) {
-  return std::ranges::any_of(TupleOf(phase, buffer), [&](const Buffer& member) {
-    return std::ranges::count(function.params, member, &ir::Param::buffer) > 0;
-  });
-}
-
-Stmt Spread(const Stmt& phase, ir::Function& function) {
-  const For tasks =
-      ParallelNest(phase).empty() ? For{Sym::Index("task", 1), phase} : *phase.As<For>();
-  const Stmt body = ir::RewriteStmts(tasks.body, [&](const Stmt& stmt) {
-    const auto* scratch = stmt.As<ir::Allocate>();
-    if (scratch == nullptr) return stmt;
-    if (scratch->buffer.scope() == Scope::kLocal &&
-        scratch->buffer.bytes().upper() <= kMaxScratchInRegisters)
-      return stmt;
-    if (IsUpdatedWithAnOutput(scratch->buffer, phase, function)) {
-      return ir::ReplaceBuffer(
-          scratch->body, scratch->buffer,
-          AddTempSpace(function, Buffer(scratch->buffer.name(), scratch->buffer.dtype(),
-                                        scratch->buffer.shape())));
-    }
-    return MoveToTempSpace(scratch->buffer, tasks.var, tasks.extent(), scratch->body, function);
-  });
-  const int64_t threads = std::clamp<int64_t>(tasks.extent().upper(), 1, kTasksPerBlock);
-  const Sym block = Sym::Index("block", CeilDiv(tasks.extent(), threads));
-  const Sym thread = Sym::Index("thread", threads);
-  const Sym task = block * threads + thread;
-  const Stmt guarded =
-      Branch(ir::Lt(task, tasks.extent()), ir::Substitute(body, SymMap{{tasks.var, task}}));
-  return WithBody(For{block, {}, ir::LoopKind::kBound, "blockIdx.x"},
-                  WithBody(For{thread, {}, ir::LoopKind::kBound, "threadIdx.x"}, guarded));
-}
 
 bool WaitsForGrid(const Stmt& stmt) { return ir::WidestMeeting(stmt) == ir::Level::kBlock; }
 
@@ -211,15 +157,6 @@ class KernelCutter {
 };
 
 }  // namespace
-
-ir::Function SpreadTasks(const ir::Function& function) {
-  if (!BoundLoopsIn(function.body).empty()) return function;
-  ir::Function result = CollapseParallelLoops(PlaceBuffers(FormPhases(function)));
-  std::vector<Stmt> phases = ir::MembersOf(result.body);
-  for (Stmt& phase : phases) phase = Spread(phase, result);
-  result.body = ir::Sequence(phases);
-  return result;
-}
 
 ir::Function LoopOverBlocks(const ir::Function& function) {
   ir::Function result = function;
