@@ -64,6 +64,7 @@ std::span<const MathHelper> MathHelpers() {
       Unary("log10", std::log10),  Unary("erfc", std::erfc),    Unary("cbrt", std::cbrt),
       Binary("atan2", std::atan2), Binary("hypot", std::hypot),
   };
+  static_assert(std::size(kHelpers) <= kPlacesPerForm);
   return kHelpers;
 }
 
@@ -75,6 +76,7 @@ const MathHelper* FindMathHelper(std::string_view name) {
 
 std::optional<int> VectorFormOf(const MathHelper& helper, int vector_bytes, int element_bytes) {
   if (helper.name == "fmod") return std::nullopt;
+  // The scalars are form 0. Then come two forms, of 4 and 8 bytes, for each size of vector.
   const int form = vector_bytes / 32 * 2 + element_bytes / 4;
   return form * kPlacesPerForm + static_cast<int>(&helper - MathHelpers().data());
 }

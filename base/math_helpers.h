@@ -28,7 +28,7 @@ const MathHelper* FindMathHelper(std::string_view name);
 std::optional<int> VectorFormOf(const MathHelper& helper, int vector_bytes, int element_bytes);
 
 // What a PhaseFunction takes as `helpers`: the addresses of MathHelpers(), in order, and then those
-// of their vector forms.
+// of their vector forms, which need glibc 2.35.
 const void* const* MathHelperTable();
 
 }  // namespace cinter

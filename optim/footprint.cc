@@ -27,8 +27,8 @@ Stmt SoleChild(const Stmt& stmt, std::span<const Buffer> buffers) {
   return children.size() == 1 ? children.front() : Stmt();
 }
 
-// Whether `index` takes every value between its ends, as `loops` run. Their
-// extents must not use the access's other loops.
+// Whether `index` takes every value between its ends, as `loops` run. Their extents must not use
+// the access's other loops.
 bool HasNoGaps(const Sym& index, std::vector<Sym> loops) {
   const auto step_of = [&](const Sym& loop) { return CoefficientOf(index, loop).value_or(0); };
   std::ranges::sort(loops, {}, [&](const Sym& loop) { return step_of(loop).lower(); });

@@ -15,11 +15,10 @@ namespace cinter::optim {
 //     thread_bind[threadIdx.x] for (k, 0, 32) C[i, k] = B[i, 31 - k]
 //   }
 // After:
-//   thread_bind[blockIdx.x] for (blockIdx_x, 0, 8) thread_bind[threadIdx.x] for (threadIdx_x, 0,
-//   32) {
-//     B[blockIdx_x, threadIdx_x] = A[blockIdx_x, threadIdx_x]
+//   thread_bind[blockIdx.x] for (b, 0, 8) thread_bind[threadIdx.x] for (t, 0, 32) {
+//     B[b, t] = A[b, t]
 //     barrier(block)
-//     C[blockIdx_x, threadIdx_x] = B[blockIdx_x, 31 - threadIdx_x]
+//     C[b, t] = B[b, 31 - t]
 //   }
 //
 // Nested loops with one tag share one index. A loop that may end early takes its upper bound, and a

@@ -6,14 +6,13 @@
 // builtins in place of the first, and may put several sources after the library, each in a
 // namespace of its own. All three are C++17 and include nothing. A source looks like this:
 //
-//   CINTER_KERNEL(256) kernel_0(const float* __restrict__ a0, float* __restrict__ a1, i64 s0,
-//                               i64* status) {
+//   CINTER_KERNEL(256) launch_0(const float* __restrict__ a0, float* a1, i64 s0, i64* status) {
 //     const auto x = Bounded(a0, s0 * 4);
 //     const auto y = Bounded(a1, s0 * 4);
 //     …
 //     Store(y, i, Load<Vec<float, 4>>(x, i));
 //   }
-//   CINTER_ENTRY(kernel_0)
+//   CINTER_ENTRY(launch_0)
 namespace cinter::codegen {
 
 // The only way that emitted code reaches the device. Besides the functions of <math.h>, and
