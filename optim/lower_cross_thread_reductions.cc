@@ -80,6 +80,17 @@ Stmt ForEachTarget(const Site& site, Stmt body) {
   return body;
 }
 
+// Steps of different reducers do not commute, so neither can be put off.
+bool MixesReducers(const Site& site) {
+  bool mixes = false;
+  ir::ForEachStmt(site.path.front(), [&](const Stmt& stmt) {
+    const auto* other = stmt.As<ir::Update>();
+    mixes |= other && other->reducer.name != site.update().reducer.name &&
+             Touches(stmt, site.update().targets);
+  });
+  return mixes;
+}
+
 // Whether the loop at the top only ever adds to the site's targets, at places that loops choose.
 bool OnlyAccumulates(const Site& site) {
   const ir::Update& update = site.update();
@@ -91,7 +102,7 @@ bool OnlyAccumulates(const Site& site) {
            (let && let->var.op() == ir::Op::kIndex && site.Indexes(let->var->index));
   };
   return std::ranges::all_of(update.indices, is_sym) &&
-         std::ranges::none_of(site.path, hides_target) &&
+         std::ranges::none_of(site.path, hides_target) && !MixesReducers(site) &&
          ir::WidestMeeting(site.path.front()) == ir::Level::kNone &&
          std::ranges::all_of(AccessesOf(site.path.front(), update.targets),
                              [](const ir::BufferAccess& a) { return a.reads && a.writes; });

@@ -94,6 +94,11 @@ TEST(LowerCrossThreadReductionsTest, LeavesReductionsWithinOneThread) {
     })");
 }
 
+TEST(LowerCrossThreadReductionsTest, KeepsTheOrderOfStepsThatDoNotCommute) {
+  ExpectSameValuesEverywhere(
+      ir::ParseFunction("function f(A: f32[2], inout B: f32[1]) { B[0] += A[0]; B[0] *= A[1] }"));
+}
+
 TEST(LowerCrossThreadReductionsTest, SerializesWhatHasNoConstantBound) {
   for (const std::string nest :
        {"(t, 0, n) B[0] += A[0, t]", "(t, 0, 4) for (j, 0, n) B[j] += A[t, j]"}) {
