@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "graph/ops/contractions.h"
+#include "graph/ops/reductions.h"
 
 namespace cinter::graph {
 namespace {
@@ -58,6 +59,16 @@ Tensor Mask(Tensor scores, Builder::ElementFn is_visible) {
 
 Tensor MaskFuture(Tensor scores, const Sym& past) {
   return Mask(scores, [&](const Index& i) { return ir::Le(i[3], past + i[2]); });
+}
+
+Tensor SoftmaxOrZeros(Tensor scores) {
+  const Tensor peak = Map(Reduce(Op::kMax, scores, {3}), [](const Expr& x) {
+    return Select(Eq(x, MinusInfinity(x.dtype())), Like(x, 0), x);
+  });
+  const Tensor weights = Exp(scores - peak);
+  return weights * Map(Sum(weights, {3}), [](const Expr& total) {
+           return Select(Eq(total, Like(total, 0)), total, 1.0 / total);
+         });
 }
 
 Tensor Attend(Tensor weights, Tensor values) {

@@ -21,6 +21,8 @@ Tensor SoftCap(Tensor scores, double cap);
 Tensor Mask(Tensor scores, Builder::ElementFn is_visible);
 // Hides from each query the keys after its own, which follows `past` earlier ones.
 Tensor MaskFuture(Tensor scores, const Sym& past);
+// The softmax over the keys, with zeros for a query from which all of them are hidden.
+Tensor SoftmaxOrZeros(Tensor scores);
 // The sums of `values` by `weights`, which have the shape of scores.
 Tensor Attend(Tensor weights, Tensor values);
 

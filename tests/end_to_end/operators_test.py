@@ -285,6 +285,21 @@ def attention_cases() -> Iterator[Case]:
     )
 
 
+def standard_attention_cases() -> Iterator[Case]:
+    qkv = [floats(2, 4, 3, 8), floats(2, 2, 5, 8), floats(2, 2, 5, 8)]
+    past = [floats(2, 2, 2, 8) for _ in range(2)]
+    first_sees_nothing = np.tri(3, 5, -1, bool)
+    yield in_opset(23, case("Attention", [*qkv, floats(3, 5) * 9], softcap=2.0))
+    yield in_opset(23, case("Attention", [*qkv, first_sees_nothing]))
+    yield in_opset(24, case("Attention", [*qkv, None, None, None, np.array([4, 2])], is_causal=1))
+    yield in_opset(25, case("Attention", qkv, left_window_size=0, right_window_size=1))
+    window = {"left_window_size": 2, "is_causal": 1}
+    yield in_opset(25, case("Attention", [*qkv, None, *past], "y,k,v", **window))
+    for stage in (1, 2, 3):
+        options = {"softcap": 2.0, "qk_matmul_output_mode": stage}
+        yield in_opset(25, case("Attention", [*qkv, floats(3, 5)], "y,,,stage", **options))
+
+
 def grouped_query_cases() -> Iterator[Case]:
     def grouped(
         steps: int,
@@ -381,6 +396,7 @@ CASES = [
     *fusion_cases(),
     *quantized_cases(),
     *attention_cases(),
+    *standard_attention_cases(),
     *grouped_query_cases(),
 ]
 

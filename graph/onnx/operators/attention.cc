@@ -1,8 +1,10 @@
 #include "graph/ops/attention.h"
 
+#include <array>
 #include <limits>
 
 #include "graph/known_values.h"
+#include "graph/limits.h"
 #include "graph/onnx/operator.h"
 #include "graph/ops/contractions.h"
 #include "graph/ops/gather.h"
@@ -40,22 +42,46 @@ Tensor PerSequence(const Call& c, int i, Tensor heads) {
   return Cast(DType::kInt64, Reshape(c[i], {heads.dim(0)}));
 }
 
+// Hides the keys that pad a sequence, and those outside each query's window.
+Tensor MaskByPosition(const Call& c, Tensor scores) {
+  const Tensor lengths = c.Has(6) ? PerSequence(c, 6, scores) : Tensor();
+  const auto bound = [&](std::string_view name) { return std::min(c.Int(name, -1), kMaxElements); };
+  const int64_t left = bound("left_window_size");
+  const int64_t right = c.Flag("is_causal") ? 0 : bound("right_window_size");
+  return Mask(scores, [&](const Index& i) {
+    // The queries follow the past, or else end where their sequence does.
+    const Expr query = c.Has(4)  ? Expr(c[4].dim(2) + i[2])
+                       : lengths ? lengths.At({i[0]}) + Expr(i[2] - scores.dim(2))
+                                 : Expr(i[2]);
+    Expr is_visible = lengths ? Lt(i[3], lengths.At({i[0]})) : ir::Bool(true);
+    if (left >= 0) is_visible = And(is_visible, Le(query, i[3] + left));
+    if (right >= 0) is_visible = And(is_visible, Le(i[3] - right, query));
+    return is_visible;
+  });
+}
+
+// What `qk_matmul_output_mode` picks from: the scores, those after each of two steps, and the
+// weights.
+std::array<Tensor, 4> StagesOf(const Call& c, Tensor scores, int64_t shown) {
+  const auto mask = [&](Tensor x) { return MaskByPosition(c, c.Has(3) ? ApplyMask(x, c[3]) : x); };
+  const auto cap = [&](Tensor x) { return SoftCap(x, c.Float("softcap", 0)); };
+  // Up to ONNX 1.21 the standard masked first, and numbered the two middle stages by that order.
+  const bool masks_first = c.opset() < 25 && (shown == 1 || shown == 2);
+  const Tensor first = masks_first ? mask(scores) : cap(scores);
+  const Tensor second = masks_first ? cap(first) : mask(first);
+  const bool may_hide_all = c.Has(3) || c.Has(6) || c.Int("left_window_size", -1) >= 0;
+  return {scores, first, second, may_hide_all ? SoftmaxOrZeros(second) : Softmax(second, {3})};
+}
+
 std::vector<Tensor> Attention(const Call& c) {
   const Tensor queries = HeadsOf(c, 0, "q_num_heads");
   const Tensor keys = AppendTo(c.Optional(4), HeadsOf(c, 1, "kv_num_heads"));
   const Tensor values = AppendTo(c.Optional(5), HeadsOf(c, 2, "kv_num_heads"));
-  const Tensor scores = Scores(queries, keys, c.Float("scale", 0));
-  Tensor masked = c.Has(3) ? ApplyMask(scores, c[3]) : scores;
-  if (c.Flag("is_causal")) masked = MaskFuture(masked, c.Has(4) ? c[4].dim(2) : 0);
-  if (c.Has(6)) {
-    const Tensor lengths = PerSequence(c, 6, scores);
-    masked = Mask(masked, [&](const Index& i) { return Lt(i[3], lengths.At({i[0]})); });
-  }
-  const Tensor capped = SoftCap(masked, c.Float("softcap", 0));
-  const Tensor stages[] = {scores, masked, capped, Softmax(capped, {3})};
-  const Tensor shown = stages[NormalizeAxis(c.Int("qk_matmul_output_mode", 0), std::size(stages))];
-  return {LikeInput(c, Cast(c[0].dtype(), Attend(stages[3], values))), keys, values,
-          Cast(c[0].dtype(), shown)};
+  const int64_t shown = c.WantsOutput(3) ? c.Int("qk_matmul_output_mode", 0) : 0;
+  const auto stages = StagesOf(c, Scores(queries, keys, c.Float("scale", 0)), shown);
+  if (shown < 0 || shown >= stages.size()) Fail("qk_matmul_output_mode cannot be ", shown);
+  return {LikeInput(c, Cast(c[0].dtype(), Attend(stages.back(), values))), keys, values,
+          Cast(c[0].dtype(), stages[shown])};
 }
 
 // Turns `heads` by the rows of two tables at `positions`, or by the tables themselves if that is
@@ -229,7 +255,9 @@ std::vector<Tensor> GroupQueryAttention(const Call& c) {
 std::span<const Operator> AttentionOperators() {
   static const Operator kOperators[] = {
       {"Attention", Attention,
-       "The softmax runs in at least float32, whatever `softmax_precision` says."},
+       "The softmax runs in at least float32, whatever `softmax_precision` says. "
+       "`softcap` comes before the mask. Only a node before opset 25 that outputs stage 1 or 2 "
+       "masks first, as ONNX 1.21 defines those stages."},
       {"RotaryEmbedding", RotaryEmbedding},
   };
   return kOperators;
