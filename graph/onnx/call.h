@@ -23,6 +23,15 @@ struct Value {
   std::shared_ptr<const std::vector<Tensor>> sequence;
 };
 
+inline Value SequenceOf(std::vector<Tensor> members) {
+  return {.sequence = std::make_shared<const std::vector<Tensor>>(std::move(members))};
+}
+
+// For the list that an attribute or input of this name gives.
+inline void RequireLength(size_t length, size_t expected, std::string_view name) {
+  if (length != expected) Fail(name, " has ", length, " values, not ", expected);
+}
+
 // One use of an operator: what its definition gets. Whatever is missing or of the wrong kind
 // throws Error.
 class Call {

@@ -10,7 +10,7 @@ namespace cinter::graph {
 namespace {
 
 // Each multiplication adds half an ulp of error, so longer products go to kPow.
-constexpr int kMaxFloatPower = 4;
+constexpr int kMaxRepeatedFactors = 4;
 
 Expr RepeatedProduct(const Expr& base, int64_t count) {
   if (count == 0) return Like(base, 1);
@@ -38,7 +38,7 @@ Expr IntegerPow(const Expr& base, const Expr& exponent) {
 Expr FloatPow(const Expr& x, const Expr& exponent) {
   if (const std::optional<ir::Scalar> constant = AsConst(exponent)) {
     const double power = constant->AsDouble();
-    if (power == std::trunc(power) && power >= 0 && power <= kMaxFloatPower) {
+    if (power == std::trunc(power) && power >= 0 && power <= kMaxRepeatedFactors) {
       return RepeatedProduct(x, constant->AsInt());
     }
     if (power == -1) return 1.0 / x;
@@ -171,7 +171,7 @@ Expr Pow(const Expr& base, const Expr& exponent) {
     return Cast(base.dtype(), FloatPow(Cast(FloatTypeFor(base.dtype()), base), exponent));
   }
   const std::optional<ir::Scalar> power = AsConst(exponent);
-  if (power && power->AsInt() >= 0 && power->AsInt() <= kMaxFloatPower) {
+  if (power && power->AsInt() >= 0 && power->AsInt() <= kMaxRepeatedFactors) {
     return RepeatedProduct(base, power->AsInt());
   }
   return IntegerPow(base, exponent);

@@ -145,8 +145,9 @@ struct Scanner {
 
   // `before` is the result of the step before, and null in the first.
   Expr ValueAt(const Index& outer, const Sym& step, const Index& inner, const Expr& before) const {
-    if (before)
+    if (before) {
       return ir::Make(op, {before, x.At(At(outer, options.exclusive ? step - 1 : step, inner))});
+    }
     return options.exclusive ? ir::Reducer::Builtin(op, x.dtype()).identity[0]
                              : x.At(At(outer, 0, inner));
   }

@@ -211,6 +211,7 @@ std::vector<Tensor> Split(Tensor x, int64_t axis, const Shape& sizes) {
 }
 
 Tensor Concat(const std::vector<Tensor>& parts, int64_t any_axis) {
+  if (parts.empty()) Fail("there is nothing to join");
   if (parts.size() > kMaxConcatParts) {
     std::vector<Tensor> runs;
     for (auto part = parts.begin(); part != parts.end();) {
@@ -236,6 +237,11 @@ Tensor Concat(const std::vector<Tensor>& parts, int64_t any_axis) {
   return first.builder().View(Inserted(others, axis, starts.back()), [&](const Index& i) {
     return ConcatElement(filled, starts, axis, i);
   });
+}
+
+Tensor Stack(std::vector<Tensor> parts, int64_t axis) {
+  for (Tensor& part : parts) part = Unsqueeze(part, {axis});
+  return Concat(parts, axis);
 }
 
 Tensor Pad(Tensor x, const Padding& padding, const Expr& value) {

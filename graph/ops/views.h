@@ -38,6 +38,8 @@ Tensor Slice(Tensor x, const std::vector<Range>& ranges);
 Tensor Slice(Tensor x, int64_t axis, const Sym& start, const Sym& count);
 std::vector<Tensor> Split(Tensor x, int64_t axis, const Shape& sizes);
 Tensor Concat(const std::vector<Tensor>& parts, int64_t axis);
+// Joins them along a new axis.
+Tensor Stack(std::vector<Tensor> parts, int64_t axis);
 
 // What to add at the two ends of each axis. A negative amount crops.
 struct Padding {

@@ -10,14 +10,17 @@ namespace {
 
 // Whether pooling along one axis after another takes less than half the steps.
 bool OverlapsMuch(const Window& window, const Shape& places) {
+  // These two keep the counts from overflowing.
+  constexpr int64_t kLongestAxis = 1 << 10;
+  constexpr int64_t kMostTaps = 1 << 30;
   int64_t together = 1;
   int64_t apart = 0;
   for (size_t d = 0; d < places.size(); ++d) {
     const Window::Axis& axis = window.axes[d];
-    if (!axis.size.is_constant() ||
-        axis.size.value() > std::min<int64_t>(places[d].upper(), 1 << 10))
+    if (!axis.size.is_constant() || axis.size.value() > std::min(places[d].upper(), kLongestAxis)) {
       return false;
-    together = std::min<int64_t>(together * axis.size.value(), 1 << 30);
+    }
+    together = std::min(together * axis.size.value(), kMostTaps);
     apart += axis.size.value() * axis.stride;
   }
   return together > 2 * apart;

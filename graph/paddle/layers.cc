@@ -199,8 +199,9 @@ class RecurrentLayers {
         directions_(c.Flag("is_bidirec") ? 2 : 1),
         layers_(c.Count("num_layers")),
         size_(c.Count("hidden_size")) {
-    if (c.Sequence(2).size() != 4 * layers_ * directions_)
+    if (c.Sequence(2).size() != 4 * layers_ * directions_) {
       Fail("some weights or biases are missing");
+    }
   }
 
   Tensor Run() const {
@@ -233,9 +234,9 @@ class RecurrentLayers {
           Split(c_.Sequence(2)[first + 2 * d], 0, Shape(order.size(), size_));
       std::vector<Tensor> ordered(order.size());
       std::ranges::transform(order, ordered.begin(), [&](int64_t gate) { return gates[gate]; });
-      directions.push_back(Unsqueeze(Concat(ordered, 0), {0}));
+      directions.push_back(Concat(ordered, 0));
     }
-    return Concat(directions, 0);
+    return Stack(directions, 0);
   }
 
   const Call& c_;

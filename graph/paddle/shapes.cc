@@ -9,11 +9,8 @@
 namespace cinter::graph::paddle {
 namespace {
 
+using onnx::SequenceOf;
 using onnx::Value;
-
-Value ListOf(std::vector<Tensor> members) {
-  return {.sequence = std::make_shared<const std::vector<Tensor>>(std::move(members))};
-}
 
 Tensor Member(const Call& c) {
   const std::vector<Tensor>& list = c.Sequence(0);
@@ -71,12 +68,6 @@ Tensor UnsqueezeAxes(const Call& c) {
   return x;
 }
 
-Tensor Stack(const Call& c) {
-  std::vector<Tensor> parts = c.Sequence(0);
-  for (Tensor& part : parts) part = Unsqueeze(part, {c.Int("axis")});
-  return Standard(c, "Concat", parts, {{"axis", c.Int("axis")}});
-}
-
 // One size may be -1, which takes what the others leave.
 Value SplitBySizes(const Call& c) {
   const int64_t axis = KnownInt(c[2]);
@@ -84,7 +75,7 @@ Value SplitBySizes(const Call& c) {
   Sym rest = c[0].dim(axis) - 1;
   for (const Sym& size : sizes) rest = rest - size;
   std::ranges::replace(sizes, Sym(-1), rest);
-  return ListOf(Split(c[0], axis, sizes));
+  return SequenceOf(Split(c[0], axis, sizes));
 }
 
 std::vector<Tensor> SplitEvenly(Tensor x, int64_t axis, int64_t count) {
@@ -96,7 +87,7 @@ Value Unstack(const Call& c) {
   const int64_t axis = c.Int("axis");
   std::vector<Tensor> parts = SplitEvenly(c[0], axis, c.shapes().Fix(c[0].dim(axis)));
   for (Tensor& part : parts) part = Squeeze(part, {axis});
-  return ListOf(std::move(parts));
+  return SequenceOf(std::move(parts));
 }
 
 // The part of `x` that the operands from `first` on pick: starts, ends and perhaps steps.
@@ -224,7 +215,7 @@ Tensor Triangle(const Call& c) {
 
 std::span<const onnx::Operator> ListOperators() {
   static const onnx::Operator kOperators[] = {
-      {"combine", [](const Call& c) { return ListOf(c.All()); }},
+      {"combine", [](const Call& c) { return SequenceOf(c.All()); }},
       {"slice", Member},
       {"split", [](const Call& c) { return c.Sequence(0); }},
   };
@@ -237,10 +228,7 @@ std::span<const onnx::Operator> ShapeOperators() {
       {"assign", As<"Identity">},
       {"assign_value",
        [](const Call& c) { return Reshape(Numbers(c, "values", TypeOf(c)), ShapeAttribute(c)); }},
-      {"concat",
-       [](const Call& c) {
-         return Standard(c, "Concat", c.Sequence(0), {{"axis", KnownInt(c[1])}});
-       }},
+      {"concat", [](const Call& c) { return Concat(c.Sequence(0), KnownInt(c[1])); }},
       {"embedding", Embedding},
       {"expand", [](const Call& c) { return ExpandTo(c[0], SizesOf(c, 1)); }},
       {"expand_as",
@@ -284,9 +272,9 @@ std::span<const onnx::Operator> ShapeOperators() {
       {"slice", SlicePart},
       {"split", SplitBySizes},
       {"split_with_num",
-       [](const Call& c) { return ListOf(SplitEvenly(c[0], KnownInt(c[1]), c.Int("num"))); }},
+       [](const Call& c) { return SequenceOf(SplitEvenly(c[0], KnownInt(c[1]), c.Int("num"))); }},
       {"squeeze", SqueezeAxes},
-      {"stack", Stack},
+      {"stack", [](const Call& c) { return Stack(c.Sequence(0), c.Int("axis")); }},
       {"strided_slice", SlicePart},
       {"take_along_axis", [](const Call& c) { return GatherElements(c[0], c[1], c.Int("axis")); }},
       {"tile", Tile},

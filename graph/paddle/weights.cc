@@ -35,8 +35,9 @@ std::string Describe(const TensorProto& tensor) {
 // A record is a version, the lengths of sequences, another version, a TensorDesc and the data.
 std::string_view TakeRecord(std::string_view& rest, const TensorProto& declared) {
   TakeVersion(rest);
-  for (auto levels = TakeNumber<uint64_t>(rest); levels > 0; --levels)
+  for (auto levels = TakeNumber<uint64_t>(rest); levels > 0; --levels) {
     TakeBytes(rest, TakeNumber<uint64_t>(rest));
+  }
   TakeVersion(rest);
   TensorProto stored{.type = &TypeOf(0)};
   for (onnx::Fields field(TakeBytes(rest, TakeNumber<uint32_t>(rest))); field.Next();) {

@@ -171,8 +171,7 @@ std::vector<Tensor> MicrosoftAttention(const Call& c) {
     heads[k + 1] = AppendTo(Squeeze(Slice(c[4], 0, k, 1), {0}), heads[k + 1]);
   }
   return {AttendWithMask(c, heads[0], heads[1], heads[2], c.Optional(3)),
-          c.WantsOutput(1) ? Concat({Unsqueeze(heads[1], {0}), Unsqueeze(heads[2], {0})}, 0)
-                           : Tensor()};
+          c.WantsOutput(1) ? Stack({heads[1], heads[2]}, 0) : Tensor()};
 }
 
 // A cache of `length` positions. Each sequence has its `filled` first ones from `past`, then

@@ -124,8 +124,9 @@ Tensor Swish(const Call& c) {
 
 Tensor ImageScaler(const Call& c) {
   std::vector<Expr> bias;
-  for (const double value : c.Require("bias").floats)
+  for (const double value : c.Require("bias").floats) {
     bias.push_back(ir::Float(c[0].dtype(), value));
+  }
   return c[0] * c.Float("scale", 1) +
          c.builder().FromElements(c[0].dtype(), {std::ssize(bias), 1, 1}, bias);
 }

@@ -101,7 +101,6 @@ Tensor QLinearAveragePool(const Call& c) {
 Tensor QLinearConcat(const Call& c) {
   std::vector<Tensor> parts;
   for (int i = 2; c.Has(i); i += 3) parts.push_back(Requantize(c, 0, Real(c, i), c[i].dtype()));
-  if (parts.empty()) Fail("there is nothing to concatenate");
   return Concat(parts, c.Int("axis"));
 }
 

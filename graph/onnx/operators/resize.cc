@@ -64,9 +64,7 @@ Stretch ByScale(int axis, const Sym& from, const Expr& scale, double round_from,
 }
 
 std::vector<Stretch> ByScales(Tensor x, const Ints& axes, const std::vector<double>& scales) {
-  if (scales.size() != axes.size()) {
-    Fail("scales has ", scales.size(), " values, not ", axes.size());
-  }
+  RequireLength(scales.size(), axes.size(), "scales");
   std::vector<Stretch> stretches;
   for (size_t k = 0; k < axes.size(); ++k) {
     if (!(scales[k] > 0)) Fail("a scale cannot be ", scales[k]);
@@ -136,8 +134,9 @@ class Resizer {
     }
     // Vectors along the last axis take gathers, so it is resized while the tensor is smallest.
     if (!stretches.empty() &&
-        ir::Estimate(stretches.back().to) > ir::Estimate(stretches.back().from))
+        ir::Estimate(stretches.back().to) > ir::Estimate(stretches.back().from)) {
       std::ranges::reverse(stretches);
+    }
     const bool mixes = filter_.kind != Filter::Kind::kNearest;
     Tensor x = mixes && c_[0].dtype() != DType::kFloat64 ? Cast(DType::kFloat32, c_[0]) : c_[0];
     for (const Stretch& s : stretches) {

@@ -157,7 +157,7 @@ Tensor MaxRoiPool(const Call& c) {
   const Tensor x = Widen(c[0]);
   const Tensor boxes = Widen(Reshape(c[1], {c[1].dim(0), 5}));  // Image, left, top, right, bottom.
   const Ints grid = c.IntList("pooled_shape");
-  if (grid.size() != 2) Fail("pooled_shape must have 2 values");
+  RequireLength(grid.size(), 2, "pooled_shape");
   RequireSomethingToPick(x, 0, 1);
   const auto covers = [&](const Index& i, int d, const Sym& position) {
     const auto corner = [&](int k) {

@@ -6,10 +6,6 @@
 namespace cinter::graph::onnx {
 namespace {
 
-Value AsSequence(std::vector<Tensor> members) {
-  return {.sequence = std::make_shared<const std::vector<Tensor>>(std::move(members))};
-}
-
 // The position in input `i`, in [0, last]. It is the last by default.
 int64_t Position(const Call& c, int i, int64_t last) {
   const int64_t given = c.Has(i) ? KnownInt(c[i]) : last;
@@ -23,18 +19,18 @@ int64_t Position(const Call& c, int i, int64_t last) {
 Value SequenceInsert(const Call& c) {
   std::vector<Tensor> members = c.Sequence(0);
   members.insert(members.begin() + Position(c, 2, std::ssize(members)), c[1]);
-  return AsSequence(std::move(members));
+  return SequenceOf(std::move(members));
 }
 
 Value SequenceErase(const Call& c) {
   std::vector<Tensor> members = c.Sequence(0);
   members.erase(members.begin() + Position(c, 1, std::ssize(members) - 1));
-  return AsSequence(std::move(members));
+  return SequenceOf(std::move(members));
 }
 
 Value SplitToSequence(const Call& c) {
   const int axis = c[0].Axis(c.Int("axis", 0));
-  if (c.Has(1) && c[1].rank() > 0) return AsSequence(Split(c[0], axis, KnownSizes(c[1])));
+  if (c.Has(1) && c[1].rank() > 0) return SequenceOf(Split(c[0], axis, KnownSizes(c[1])));
   const Sym size = c.Has(1) ? KnownSize(c[1]) : 1;
   if (c.shapes().Less(size, 1)) Fail("split cannot be ", c.shapes().Describe(size));
   const int64_t count = c.shapes().Fix(CeilDiv(c[0].dim(axis), size));
@@ -47,16 +43,13 @@ Value SplitToSequence(const Call& c) {
   for (Tensor& part : parts) {
     if (!c.Has(1) && !c.Flag("keepdims", true)) part = Squeeze(part, {axis});
   }
-  return AsSequence(std::move(parts));
+  return SequenceOf(std::move(parts));
 }
 
 Tensor ConcatFromSequence(const Call& c) {
-  std::vector<Tensor> parts = c.Sequence(0);
+  const std::vector<Tensor>& parts = c.Sequence(0);
   if (parts.empty()) Fail("the sequence is empty");
-  for (Tensor& part : parts) {
-    if (c.Flag("new_axis")) part = Unsqueeze(part, {c.Int("axis")});
-  }
-  return Concat(parts, c.Int("axis"));
+  return c.Flag("new_axis") ? Stack(parts, c.Int("axis")) : Concat(parts, c.Int("axis"));
 }
 
 Value OptionalGetElement(const Call& c) {
@@ -75,8 +68,8 @@ std::span<const Operator> SequenceOperators() {
        [](const Call& c) { return c.builder().Full({}, ir::Bool(c.Has(0))); }},
       {"SequenceAt",
        [](const Call& c) { return c.Sequence(0)[Position(c, 1, std::ssize(c.Sequence(0)) - 1)]; }},
-      {"SequenceConstruct", [](const Call& c) { return AsSequence(c.All()); }},
-      {"SequenceEmpty", [](const Call&) { return AsSequence({}); }},
+      {"SequenceConstruct", [](const Call& c) { return SequenceOf(c.All()); }},
+      {"SequenceEmpty", [](const Call&) { return SequenceOf({}); }},
       {"SequenceErase", SequenceErase},
       {"SequenceInsert", SequenceInsert},
       {"SequenceLength",

@@ -14,10 +14,6 @@ T Required(std::optional<T> list, std::string_view name) {
   return *std::move(list);
 }
 
-void RequireLength(size_t length, size_t expected, std::string_view name) {
-  if (length != expected) Fail(name, " has ", length, " values, not ", expected);
-}
-
 // For the operators that the standard allows on narrow types.
 template <Tensor (*define)(const Call&)>
 Value KeepingType(const Call& c) {

@@ -29,7 +29,7 @@ void SharePadding(const Sym& total, AutoPad mode, Window::Axis& axis) {
 // `count` values of at least `least`, which is also their default.
 Ints WindowList(const Call& c, std::string_view name, size_t count, int64_t least) {
   const Ints values = c.IntList(name, Ints(count, least));
-  if (values.size() != count) Fail(name, " has ", values.size(), " values, not ", count);
+  RequireLength(values.size(), count, name);
   for (const int64_t value : values) {
     if (value < least || value > std::numeric_limits<int32_t>::max()) {
       Fail(name, " cannot be ", value);
