@@ -102,7 +102,8 @@ Tensor Apply(Op op, Tensor x) {
 }
 
 Tensor Apply(Op op, Tensor a, Tensor b) {
-  return Map(a, b, [&](const Expr& x, const Expr& y) { return ir::Make(op, {x, y}); });
+  return Map(a, b,
+             [&](const Expr& x, const Expr& y) { return ir::Make(OpFor(x.dtype(), op), {x, y}); });
 }
 
 Tensor Cast(DType dtype, Tensor x) {

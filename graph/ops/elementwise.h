@@ -24,6 +24,13 @@ Tensor FloatMap(Tensor x, absl::FunctionRef<Expr(const Expr&)> f);
 // The type in which sums of `dtype` are kept.
 constexpr DType Widened(DType dtype) { return IsHalf(dtype) ? DType::kFloat32 : dtype; }
 
+// `op`, or for bools the logical operation that it amounts to.
+constexpr Op OpFor(DType dtype, Op op) {
+  if (dtype != DType::kBool) return op;
+  if (op == Op::kAdd || op == Op::kMax) return Op::kOr;
+  return op == Op::kMul || op == Op::kMin ? Op::kAnd : op;
+}
+
 template <class T>
 concept Operand = std::same_as<T, Expr> || std::same_as<T, Tensor>;
 

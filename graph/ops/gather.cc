@@ -25,6 +25,13 @@ Expr CheckedIndex(Builder& builder, const Expr& index, const Sym& size) {
   return Select(IsNegative(checked), checked + Expr(size), checked);
 }
 
+Tensor CheckedLengths(Tensor lengths, const Sym& steps) {
+  return Map(Cast(DType::kInt64, lengths), [&](const Expr& length) {
+    return lengths.builder().Check(And(Not(IsNegative(length)), Le(length, steps)), length,
+                                   Str("sequence length {} is outside [0, ", steps, "]"));
+  });
+}
+
 void RequireSomethingToPick(Tensor x, int axis, const Sym& picks) {
   if (x.shapes().Less(x.dim(axis), 1) && x.shapes().Less(0, picks)) {
     Fail("axis ", axis, " is empty, so every index is out of range");

@@ -11,6 +11,8 @@ namespace cinter::graph {
 // An index from data, in [0, size). A negative one counts from the end, and one out of range fails
 // the run.
 ir::Expr CheckedIndex(Builder& builder, const ir::Expr& index, const Sym& size);
+// As int64. One outside [0, steps] fails the run.
+Tensor CheckedLengths(Tensor lengths, const Sym& steps);
 // Picks whole slices along `axis`.
 Tensor Gather(Tensor x, Tensor indices, int64_t axis);
 // Picks one element along `axis` for each of `indices`.

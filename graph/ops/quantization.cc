@@ -34,9 +34,11 @@ Tensor Unpack(Tensor bytes, int64_t bits) {
       });
 }
 
+bool IsSingle(Tensor parameter) { return parameter.shapes().Equal(parameter.elements(), 1); }
+
 Tensor Spread(Tensor parameter, Tensor x, int64_t any_axis, int64_t block) {
   if (!parameter) return {};
-  if (parameter.elements() == 1) return Reshape(parameter, {});
+  if (IsSingle(parameter)) return Reshape(parameter, {});
   const int axis = x.Axis(any_axis);
   if (block == 0) return AlignAt(Reshape(parameter, {x.dim(axis)}), axis, x.rank());
   if (block < 0) Fail("a block size cannot be ", block);

@@ -10,6 +10,8 @@ namespace cinter::graph {
 // `bits` is 2, 4 or 8.
 Tensor Unpack(Tensor bytes, int64_t bits);
 
+// Whether a scale or zero point has one value for the whole tensor.
+bool IsSingle(Tensor parameter);
 // A scale or zero point, made to broadcast against `x`. It has one value, or one for each position
 // along `axis`, or with a `block` size the shape of `x` with one value for each block of `axis`.
 // Null stays null.

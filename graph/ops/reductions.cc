@@ -39,13 +39,12 @@ Tensor MinusMaximum(Tensor x, const Ints& axes) { return x - Reduce(Op::kMax, x,
 }  // namespace
 
 Tensor Reduce(Op op, Tensor x, const Ints& axes, Dims dims) {
-  if (x.dtype() == DType::kBool && op == Op::kMin) op = Op::kAnd;
-  if (x.dtype() == DType::kBool && op == Op::kMax) op = Op::kOr;
   const AxisSplit split(x, axes, dims);
   if (Product(split.reduce_shape) == 1) return Reshape(x, split.shape);
   const Tensor wide = Widen(x);
   const auto term = [&](const Index& i, const Index& k) { return wide.At(split.Source(i, k)); };
-  return Cast(x.dtype(), x.builder().Reduce(op, split.shape, split.reduce_shape, term));
+  return Cast(x.dtype(),
+              x.builder().Reduce(OpFor(x.dtype(), op), split.shape, split.reduce_shape, term));
 }
 
 Tensor Mean(Tensor x, const Ints& axes, Dims dims) {

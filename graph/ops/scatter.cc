@@ -12,7 +12,8 @@ Stmt Write(const Cell& cell, const Expr& update, std::optional<Op> combine) {
   if (update.dtype() != cell.buffer.dtype()) {
     Fail("the updates are ", update.dtype(), ", not ", cell.buffer.dtype());
   }
-  return cell.Set(combine ? ir::Make(*combine, {cell.Get(), update}) : update);
+  return cell.Set(combine ? ir::Make(OpFor(update.dtype(), *combine), {cell.Get(), update})
+                          : update);
 }
 
 }  // namespace

@@ -375,6 +375,20 @@ def rare_cases() -> Iterator[Case]:
         yield case("TfIdfVectorizer", [tokens], mode=mode, **pool, **lengths, **places)
 
 
+def corner_cases() -> Iterator[Case]:
+    yield case("Celu", [floats(9)], alpha=-2.0)
+    yield case("Trilu", [floats(3, 4), weight(-(2**63))])
+    yield case("Hardmax", [floats(2, 0)])
+    yield case("AffineGrid", [floats(1, 2, 3), weight([1, 1, 1, 3])], align_corners=1)
+    yield case("DequantizeLinear", [codes(6), floats(1), codes(1)])
+    yield case("MatMulInteger", [codes(4), codes(4, 3), codes(1)])
+    for flags in ({"across_channels": 1}, {"normalize_variance": 0}):
+        yield in_opset(8, case("MeanVarianceNormalization", [floats(2, 3, 4, 4)], **flags))
+    too_tall = {"kernel_shape": [5, 2], "strides": [3, 2], "pads": [1, 0, 0, 0]}
+    yield case("MaxPool", [floats(1, 2, 2, 6)], "y,at", **too_tall)
+    yield case("AveragePool", [floats(1, 2, 2, 6)], count_include_pad=1, **too_tall)
+
+
 def math_cases() -> Iterator[Case]:
     inside = np.tanh(floats(37))
     for op in ("Acos", "Atan", "Atanh", "Tan", "Sinh"):
@@ -390,6 +404,7 @@ CASES = [
     *math_cases(),
     *(in_opset(28, one) for one in newest_cases()),
     *rare_cases(),
+    *corner_cases(),
     *ordered_cases(),
     *window_cases(),
     *recurrent_cases(),

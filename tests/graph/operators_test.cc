@@ -93,6 +93,20 @@ TEST(IndexingTest, ScatterAppliesRepeatedIndicesInOrder) {
   EXPECT_THAT(node(), Holds({3}, {30, 31, 2}));
 }
 
+TEST(IndexingTest, ScatterAddsAndMultipliesBools) {
+  const auto bools = [](const std::vector<double>& v) { return MakeTensor({2}, v, DType::kBool); };
+  OneNode node{"ScatterElements", {bools({1, 0}), IntTensor({0, 1}), bools({1, 1})}};
+  node.attributes = {{"reduction", "add"}};
+  EXPECT_THAT(node(), Holds({2}, {1, 1}));
+  node.attributes = {{"reduction", "mul"}};
+  EXPECT_THAT(node(), Holds({2}, {1, 0}));
+}
+
+TEST(IndexingTest, ReverseSequenceChecksItsLengths) {
+  EXPECT_THAT((OneNode{"ReverseSequence", {Count({3, 1}), IntTensor({-1})}}),
+              FailsWith("sequence length -1 is outside [0, 3]"));
+}
+
 TEST(IndexingTest, TopKMatchesAStableSort) {
   ForEachSeed(40, [](uint64_t seed) {
     Random random(seed);
@@ -143,6 +157,8 @@ TEST(ShapeTest, BadOperandsAreErrors) {
   EXPECT_THAT((OneNode{"MatMul", {Count({2, 3}), Count({2, 3})}}),
               FailsWith("cannot multiply [2, 3] by [2, 3]"));
   EXPECT_THAT((OneNode{"Concat", {Count({2})}}), FailsWith("attribute 'axis' is missing"));
+  EXPECT_THAT((OneNode{"Pad", {Count({2}), IntTensor({1, 1, 1, 1}), Absent(), IntTensor({0, -1})}}),
+              FailsWith("axis -1 is repeated"));
   EXPECT_THAT((OneNode{"Add", {Count({2})}}), FailsWith("input 1 is missing"));
   EXPECT_THAT((OneNode{"Softmax", {Count({2})}, {{"axis", 0.5}}}),
               FailsWith("'axis' has the wrong type"));
@@ -302,6 +318,17 @@ TEST(RecurrentTest, EachDirectionStopsAtItsSequencesLength) {
               ElementsAre(Holds({3, 2, 1, 1}, {1, 3, 3, 2, 0, 0}), Holds({2, 1, 1}, {3, 3})));
   node.operands[4].Set(0, 4);
   EXPECT_THAT(node, FailsWith("sequence length 4 is outside [0, 3]"));
+}
+
+TEST(RecurrentTest, AnEmptyInputLeavesTheStateAsItWas) {
+  const TestBuffer one = MakeTensor({1, 1, 1}, {1});
+
+  EXPECT_THAT((OneNode{"RNN", {Count({0, 2, 1}), one, one, Absent(), Absent(), Count({1, 2, 1})}}
+                   .Evaluate(2)
+                   .buffers),
+              ElementsAre(Holds({0, 1, 2, 1}, {}), Holds({1, 2, 1}, {0, 1})));
+  EXPECT_THAT((OneNode{"RNN", {Count({3, 0, 1}), one, one}}.Evaluate(2).buffers),
+              ElementsAre(Holds({3, 1, 0, 1}, {}), Holds({1, 0, 1}, {})));
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include "graph/known_values.h"
+#include "graph/limits.h"
 #include "graph/onnx/operator.h"
 #include "graph/ops/elementwise.h"
 #include "graph/ops/gather.h"
@@ -11,7 +12,8 @@ namespace {
 Tensor Trilu(const Call& c) {
   const Tensor x = c[0];
   const int row = x.Axis(-2);
-  const Expr diagonal = c.Has(1) ? Reshape(c[1], {}).At({}) : Sym(0);
+  const Expr diagonal =
+      c.Has(1) ? Clamp(Reshape(c[1], {}).At({}), -kMaxElements, kMaxElements) : Sym(0);
   return c.builder().Map(x.shape(), [&](const Index& i) {
     const Expr offset = i[row + 1] - i[row];
     return Select(c.Flag("upper", true) ? Ge(offset, diagonal) : Le(offset, diagonal), x.At(i),
@@ -44,7 +46,7 @@ Tensor ReverseSequence(const Call& c) {
   const Tensor x = c[0];
   const int batch = x.Axis(c.Int("batch_axis", 1));
   const int time = x.Axis(c.Int("time_axis", 0));
-  const Tensor lengths = Reshape(c[1], {x.dim(batch)});
+  const Tensor lengths = CheckedLengths(Reshape(c[1], {x.dim(batch)}), x.dim(time));
   const Tensor positions = c.builder().Map(x.shape(), [&](const Index& i) {
     const Expr length = lengths.At({i[batch]});
     return Select(Lt(i[time], length), length - Expr(i[time] + 1), i[time]);

@@ -115,7 +115,10 @@ Tensor BitCast(const Call& c) {
 
 Tensor Celu(const Call& c) {
   const double alpha = c.Float("alpha", 1);
-  return FloatMap(c[0], [&](const Expr& x) { return alpha * Elu(x / alpha, 1); });
+  return FloatMap(c[0], [&](const Expr& x) {
+    const Expr ratio = x / alpha;
+    return Select(IsNegative(x), alpha * (alpha > 0 ? Elu(ratio, 1) : Exp(ratio) - 1.0), x);
+  });
 }
 
 Tensor Swish(const Call& c) {

@@ -69,9 +69,12 @@ Tensor LpNormalization(const Call& c) {
 }
 
 Tensor MeanVarianceNormalization(const Call& c) {
-  const Ints axes = c.IntList("axes", {0, 2, 3});
+  // The two flags are those of opsets before 9.
+  const Ints axes = c.IntList("axes", c.Flag("across_channels") ? Ints{0, 1, 2, 3} : Ints{0, 2, 3});
   const Standardized x = Standardize(c[0], axes, 0);
-  return Cast(c[0].dtype(), (Widen(c[0]) - x.mean) / (Sqrt(x.variance) + 1e-9));
+  const Tensor centered = Widen(c[0]) - x.mean;
+  return Cast(c[0].dtype(),
+              c.Flag("normalize_variance", true) ? centered / (Sqrt(x.variance) + 1e-9) : centered);
 }
 
 Tensor LocalResponseNormalization(const Call& c) {

@@ -38,7 +38,7 @@ std::vector<Tensor> DynamicQuantizeLinear(const Call& c) {
 // A vector of scales or zero points belongs to the rows of a product's left operand.
 Tensor PerRow(Tensor parameter) {
   if (!parameter || parameter.rank() != 1) return parameter;
-  return parameter.elements() == 1 ? Reshape(parameter, {}) : Unsqueeze(parameter, {1});
+  return IsSingle(parameter) ? Reshape(parameter, {}) : Unsqueeze(parameter, {1});
 }
 
 Tensor IntegerMatMul(Tensor a, Tensor a_zero, Tensor b, Tensor b_zero) {

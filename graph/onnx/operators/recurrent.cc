@@ -8,6 +8,7 @@
 #include "graph/onnx/operator.h"
 #include "graph/ops/contractions.h"
 #include "graph/ops/elementwise.h"
+#include "graph/ops/gather.h"
 #include "graph/ops/loops.h"
 
 // RNN, GRU and LSTM. What the input adds to each step is one matrix product over all steps; the
@@ -249,10 +250,17 @@ Tensor BatchLastButOne(const Call& c, Tensor x) {
   return c.Flag("layout") ? Transpose(x, {1, 0, 2}) : x;
 }
 
+// State `k` before the first step, as [directions, batch, size].
+Tensor FirstState(const Layer& layer, int k) {
+  const Call& c = layer.call;
+  const Shape shape = {layer.weights.dim(0), layer.inputs.dim(1), layer.size};
+  return c.Has(5 + k) ? Reshape(BatchLastButOne(c, c[5 + k]), shape)
+                      : c.builder().Full(shape, ir::Int(layer.inputs.dtype(), 0));
+}
+
 // Takes a task from its first states to its last, and records each hidden state in `history`.
 Stmt RunTask(const CellKind& kind, Task task, const ir::Buffer& history,
              std::span<const ir::Buffer> last_states) {
-  const Call& c = task.layer.call;
   const auto for_each_state = [&](const Sym& rows,
                                   absl::FunctionRef<Stmt(int, const Sym&, const Sym&)> body) {
     std::vector<Stmt> loops;
@@ -264,13 +272,11 @@ Stmt RunTask(const CellKind& kind, Task task, const ir::Buffer& history,
     }
     return ir::Sequence(loops);
   };
-  const Stmt start = for_each_state(task.gates.shape()[0], [&](int k, const Sym& row,
-                                                               const Sym& j) {
-    const Cell state(task.states[k], {row, j});
-    if (!c.Has(5 + k)) return state.Set(ir::Int(history.dtype(), 0));
-    const Tensor given = Reshape(BatchLastButOne(c, c[5 + k]), last_states[k].shape());
-    return state.Set(Widen(given.At({task.direction, task.first + Min(row, task.count - 1), j})));
-  });
+  const Stmt start =
+      for_each_state(task.gates.shape()[0], [&](int k, const Sym& row, const Sym& j) {
+        const Index source = {task.direction, task.first + Min(row, task.count - 1), j};
+        return Cell(task.states[k], {row, j}).Set(Widen(FirstState(task.layer, k).At(source)));
+      });
   const auto record = [&](const Unit& u) {
     return Cell(history, {u.time, task.first + u.row, task.direction, u.index})
         .Set(u.State(0).Get());
@@ -295,9 +301,15 @@ std::vector<Tensor> RunLayer(const CellKind& kind, const Layer& layer) {
   const DType dtype = layer.inputs.dtype();
   const Sym& batch = layer.inputs.dim(1);
   const Sym& directions = layer.weights.dim(0);
+  const Shape history = {layer.inputs.dim(0), batch, directions, layer.size};
+  const Tensor zeros = builder.Full(history, ir::Int(dtype, 0));
+  if (Product(history) == 0) {
+    std::vector<Tensor> results = {zeros};
+    for (int k = 0; k < kind.states; ++k) results.push_back(FirstState(layer, k));
+    return results;
+  }
   const int64_t rows = std::min(batch.upper(), kTileRows);
-  std::vector<ir::Buffer> outputs = {
-      builder.NewBuffer(dtype, {layer.inputs.dim(0), batch, directions, layer.size})};
+  std::vector<ir::Buffer> outputs = {builder.NewBuffer(dtype, history)};
   Task task{.layer = layer,
             .gates = builder.NewBuffer(dtype, {rows, kind.gates * layer.size}, ir::Scope::kShared)};
   for (int k = 0; k < kind.states; ++k) {
@@ -305,9 +317,7 @@ std::vector<Tensor> RunLayer(const CellKind& kind, const Layer& layer) {
     task.states.push_back(builder.NewBuffer(dtype, {rows, layer.size}, ir::Scope::kShared));
   }
   // The steps after the end of a sequence give zeros.
-  const Stmt clear = layer.lengths
-                         ? CopyInto(outputs[0], builder.Full(outputs[0].shape(), ir::Int(dtype, 0)))
-                         : Stmt();
+  const Stmt clear = layer.lengths ? CopyInto(outputs[0], zeros) : Stmt();
   const Stmt tasks = ParallelLoops({directions * CeilDiv(batch, rows)}, [&](const Index& i) {
     task.direction = Mod(i[0], directions);
     task.first = FloorDiv(i[0], directions) * rows;
@@ -317,13 +327,6 @@ std::vector<Tensor> RunLayer(const CellKind& kind, const Layer& layer) {
   return builder.Function(outputs, ir::Sequence({clear, tasks}));
 }
 
-Tensor CheckedLengths(Tensor lengths, const Sym& steps) {
-  return Map(Cast(DType::kInt64, lengths), [&](const Expr& length) {
-    return lengths.builder().Check(And(Not(IsNegative(length)), Le(length, steps)), length,
-                                   Str("sequence length {} is outside [0, ", steps, "]"));
-  });
-}
-
 Layer LayerOf(const Call& c, const CellKind& kind) {
   const auto is_backward = c.Choice<std::vector<bool>>(
       "direction", {{"forward", {false}}, {"reverse", {true}}, {"bidirectional", {false, true}}});
@@ -331,9 +334,7 @@ Layer LayerOf(const Call& c, const CellKind& kind) {
   const Tensor x = BatchLastButOne(c, c[0]);
   const int64_t size = c.shapes().Fix(c[2].dim(2));
   const int64_t width = kind.gates * size;
-  if (x.rank() != 3 || Product({{x.dim(0), x.dim(1), size}}) == 0) {
-    Fail("the input must have rank 3 and not be empty");
-  }
+  if (x.rank() != 3) Fail("the input has rank ", x.rank(), ", not 3");
   const Shape both_biases = {directions, 2 * width};
   const std::vector<Tensor> biases =
       Split(Widen(c.Has(3) ? Reshape(c[3], both_biases)

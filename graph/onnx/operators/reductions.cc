@@ -47,6 +47,7 @@ Ints SoftmaxAxes(const Call& c) {
 
 Tensor Hardmax(const Call& c) {
   const Ints axes = SoftmaxAxes(c);
+  if (c[0].elements() == 0) return c[0];
   const Shape& shape = c[0].shape();
   const Sym length = Product(Part(shape, axes.front(), axes.back() + 1));
   const Tensor rows = Reshape(

@@ -62,10 +62,9 @@ Tensor AffineGrid(const Call& c) {
   return c.builder().Map(Join({Head(sizes, 1), places, Shape{rank}}), [&](const Index& i) {
     Expr sum = theta.At({i[0], i.back(), rank});
     for (int d = 0; d < rank; ++d) {
-      const Expr from_corner = c.Flag("align_corners")
-                                   ? real(2 * i[d + 1]) / real(Max(places[d] - 1, 1))
-                                   : real(2 * i[d + 1] + 1) / real(places[d]);
-      sum = sum + theta.At({i[0], i.back(), rank - 1 - d}) * (from_corner - 1.0);
+      const Sym span = c.Flag("align_corners") ? Max(places[d] - 1, 1) : places[d];
+      const Expr from_center = real(2 * i[d + 1] + 1 - places[d]) / real(span);
+      sum = sum + theta.At({i[0], i.back(), rank - 1 - d}) * from_center;
     }
     return Cast(c[0].dtype(), sum);
   });

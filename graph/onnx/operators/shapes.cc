@@ -146,6 +146,7 @@ Tensor PadAxes(const Call& c) {
   const Shape amounts = Required(c.SizesFrom("pads", 1), "pads");
   const Ints axes = c.IntsFrom("axes", 3).value_or(AxisRange(0, x.rank()));
   RequireLength(amounts.size(), 2 * axes.size(), "pads");
+  AxisMask(axes, x.rank());
   Padding padding{Shape(x.rank()), Shape(x.rank())};
   for (size_t k = 0; k < axes.size(); ++k) {
     padding.before[x.Axis(axes[k])] = amounts[k];
@@ -166,6 +167,7 @@ Tensor CenterCropPad(const Call& c) {
   const Shape sizes = KnownSizes(c[1]);
   const Ints axes = c.IntList("axes", AxisRange(0, x.rank()));
   RequireLength(sizes.size(), axes.size(), "shape");
+  AxisMask(axes, x.rank());
   Padding padding{Shape(x.rank()), Shape(x.rank())};
   for (size_t k = 0; k < axes.size(); ++k) {
     const Sym growth = sizes[k] - x.dim(axes[k]);

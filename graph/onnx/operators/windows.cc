@@ -38,6 +38,22 @@ Ints WindowList(const Call& c, std::string_view name, size_t count, int64_t leas
   return values;
 }
 
+Shape KernelShape(const Call& c) {
+  c.Require("kernel_shape");
+  const Ints sizes = WindowList(c, "kernel_shape", From(c[0].shape(), 2).size(), 1);
+  return {sizes.begin(), sizes.end()};
+}
+
+// ONNX Runtime and Paddle round the number of strides toward 0. So a pooling window that is longer
+// than its input, by less than a stride, has one place and takes what there is.
+void CutToFit(const Sym& size, Window::Axis& axis, ShapeEnv& shapes) {
+  const Sym padded = axis.before + size + axis.after;
+  const Sym excess = axis.reach() - padded;
+  if (size == 0 || !shapes.Less(0, excess) || !shapes.Less(excess, axis.stride)) return;
+  axis.size = CeilDiv(shapes.Fix(padded), axis.dilation);
+  axis.stride = axis.dilation;
+}
+
 Tensor WithBias(const Call& c, Tensor sums) {
   return Cast(c[0].dtype(), c.Has(2) ? sums + AlignAt(Widen(c[2]), 1, sums.rank()) : sums);
 }
@@ -108,7 +124,7 @@ Ints SpatialAxes(const Call& c) { return AxisRange(2, c[0].rank()); }
 Tensor MaxUnpool(const Call& c) {
   const Tensor x = c[0];
   Shape shape = Head(x.shape(), 2);
-  for (const Window::Axis& axis : PoolingWindow(c).axes) {
+  for (const Window::Axis& axis : ExplicitWindow(c, KernelShape(c)).axes) {
     shape.push_back((x.dim(shape.size()) - 1) * axis.stride + axis.reach() - axis.before -
                     axis.after);
   }
@@ -171,9 +187,11 @@ Window WindowOver(const Call& c, Tensor x, const Shape& sizes) {
 }
 
 Window PoolingWindow(const Call& c) {
-  c.Require("kernel_shape");
-  const Ints sizes = WindowList(c, "kernel_shape", From(c[0].shape(), 2).size(), 1);
-  return WindowOver(c, c[0], {sizes.begin(), sizes.end()});
+  Window window = WindowOver(c, c[0], KernelShape(c));
+  for (int d = 0; d < window.axes.size() && !window.round_up; ++d) {
+    CutToFit(c[0].dim(d + 2), window.axes[d], c.shapes());
+  }
+  return window;
 }
 
 Tensor ConvOf(const Call& c, Tensor x, Tensor weights) {
@@ -198,7 +216,9 @@ std::span<const Operator> WindowOperators() {
          return PNorm(c, [&](Tensor x) { return Pool(Op::kAdd, x, PoolingWindow(c)); });
        }},
       {"MaxPool", MaxPool},
-      {"MaxUnpool", MaxUnpool},
+      {"MaxUnpool", MaxUnpool,
+       "Indices count in the shape that the window implies, even if `output_shape` is larger, as "
+       "in ONNX's tests."},
   };
   return kOperators;
 }
