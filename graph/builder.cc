@@ -60,12 +60,6 @@ Expr Pick(std::span<const Expr> elements, const Sym& offset) {
 
 }  // namespace
 
-// What some buffers depend on, themselves included.
-struct Builder::Reach {
-  std::vector<bool> primitives;
-  std::vector<const TensorInfo*> leaves;  // Inputs and constants.
-};
-
 void Builder::SetSource(std::string node, std::string_view op) {
   node_ = std::move(node);
   buffer_name_ = absl::AsciiStrToLower(std::string(op));
@@ -162,36 +156,24 @@ Tensor Builder::Find(const ir::Buffer& buffer) const {
   return Tensor(found == by_buffer_.end() ? nullptr : found->second);
 }
 
-std::vector<int> Builder::InputsBehind(Tensor tensor) const {
-  std::vector<int> inputs;
-  for (const TensorInfo* leaf : Trace({&tensor.buffer(), 1}).leaves) {
-    if (leaf->input >= 0) inputs.push_back(leaf->input);
-  }
-  return inputs;
-}
-
 Graph Builder::Finish(const std::vector<std::pair<std::string, Tensor>>& outputs) {
   CHECK(!shapes_.is_stale()) << "sizes that must be equal were given different symbols";
-  Graph graph{.signature = {.non_negative = shapes_.guards(), .fixed_inputs = fixed_inputs_},
-              .inputs = inputs_};
+  Signature signature{.non_negative = shapes_.guards(), .fixed_inputs = fixed_inputs_};
   for (const ir::Buffer& input : inputs_) {
-    graph.signature.inputs.push_back({input.name(), input.dtype(), input.shape()});
+    signature.inputs.push_back({input.name(), input.dtype(), input.shape()});
   }
+  std::vector<ir::Buffer> buffers;
   absl::flat_hash_set<ir::Buffer> taken;
   for (auto [name, tensor] : outputs) {
     if (tensor.info().producer < 0 || !taken.insert(tensor.buffer()).second) {
       tensor = Copy(tensor, name);
     }
-    graph.outputs.push_back(tensor.buffer());
-    graph.signature.outputs.push_back({name, tensor.dtype(), tensor.shape()});
+    buffers.push_back(tensor.buffer());
+    signature.outputs.push_back({name, tensor.dtype(), tensor.shape()});
   }
-  const Reach reach = Trace(graph.outputs);
-  for (const TensorInfo* leaf : reach.leaves) {
-    if (leaf->data) graph.constants.push_back({leaf->buffer, *leaf->data});
-  }
-  for (size_t p = 0; p < primitives_.size(); ++p) {
-    if (reach.primitives[p]) graph.primitives.push_back(primitives_[p]);
-  }
+  Graph graph = Trace(std::move(buffers));
+  graph.signature = std::move(signature);
+  graph.inputs = inputs_;
   return graph;
 }
 
@@ -283,29 +265,32 @@ Tensor Builder::Copy(Tensor tensor, std::string name) {
   return Add({kind, {{output}, axes, {tensor.At(axes)}}}).front();
 }
 
-Builder::Reach Builder::Trace(std::span<const ir::Buffer> roots) const {
-  Reach reach{std::vector<bool>(primitives_.size())};
-  absl::flat_hash_set<const TensorInfo*> seen;
+// The primitives, inputs and constants that lead to `outputs`.
+Graph Builder::Trace(std::vector<ir::Buffer> outputs) const {
+  Graph graph{.outputs = std::move(outputs)};
+  std::vector<bool> is_needed(primitives_.size());
+  absl::flat_hash_set<ir::Buffer> seen;
   const auto mark = [&](const ir::Buffer& buffer) {
     const Tensor tensor = Find(buffer);
-    if (!tensor) return;  // A function's scratch.
-    if (tensor.info().producer >= 0) {
-      reach.primitives[tensor.info().producer] = true;
-    } else if (seen.insert(&tensor.info()).second) {
-      reach.leaves.push_back(&tensor.info());
-    }
+    if (!tensor || !seen.insert(buffer).second) return;  // A function's scratch is no tensor.
+    if (tensor.info().producer >= 0) is_needed[tensor.info().producer] = true;
+    if (tensor.info().input >= 0) graph.inputs.push_back(buffer);
+    if (tensor.info().data) graph.constants.push_back({buffer, *tensor.info().data});
   };
   const auto mark_load = [&](const Expr& e) {
     if (e.op() == ir::Op::kLoad) mark(e->buffer);
   };
-  std::ranges::for_each(roots, mark);
+  std::ranges::for_each(graph.outputs, mark);
   for (size_t p = primitives_.size(); p-- > 0;) {
-    if (!reach.primitives[p]) continue;
-    std::ranges::for_each(ir::LoadsOf(primitives_[p].computation), mark_load);
-    if (primitives_[p].body) ir::ForEachExpr(primitives_[p].body, mark_load);
+    if (!is_needed[p]) continue;
+    const Primitive& primitive = graph.primitives.emplace_back(primitives_[p]);
+    std::ranges::for_each(ir::LoadsOf(primitive.computation), mark_load);
+    if (primitive.body) ir::ForEachExpr(primitive.body, mark_load);
   }
-  std::ranges::reverse(reach.leaves);
-  return reach;
+  std::ranges::reverse(graph.inputs);
+  std::ranges::reverse(graph.constants);
+  std::ranges::reverse(graph.primitives);
+  return graph;
 }
 
 }  // namespace cinter::graph

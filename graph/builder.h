@@ -71,15 +71,13 @@ class Builder {
 
   // The tensor that has this buffer.
   Tensor Find(const ir::Buffer& buffer) const;
-  // The places of the inputs whose elements `tensor` depends on.
-  std::vector<int> InputsBehind(Tensor tensor) const;
+  // What leads to `tensor`, with only the inputs whose elements it depends on, and no signature.
+  Graph GraphBehind(Tensor tensor) const { return Trace({tensor.buffer()}); }
 
   // The graph of what leads to `outputs`. The shape environment must not be stale.
   Graph Finish(const std::vector<std::pair<std::string, Tensor>>& outputs);
 
  private:
-  struct Reach;
-
   TensorInfo& Register(ir::Buffer buffer);
   Tensor Compute(Primitive::Kind kind, const Shape& shape, ElementFn element);
   std::vector<Tensor> Accumulate(Primitive::Kind kind, const Shape& shape,
@@ -88,7 +86,7 @@ class Builder {
   std::vector<Tensor> FoldOrAdd(Primitive::Kind kind, ir::Computation computation);
   std::vector<Tensor> Add(Primitive primitive);
   Tensor Copy(Tensor tensor, std::string name);
-  Reach Trace(std::span<const ir::Buffer> roots) const;
+  Graph Trace(std::vector<ir::Buffer> outputs) const;
 
   ShapeEnv shapes_;
   std::string node_;

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "cinn_ir/visit.h"
 #include "graph/builder.h"
+#include "graph/evaluate.h"
 
 namespace cinter::graph {
 namespace {
@@ -18,11 +19,22 @@ constexpr int64_t kMaxKnownElements = 1 << 16;
 // Float32 holds every integer up to here.
 constexpr int64_t kExactInFloat = 1 << 24;
 
-std::vector<Expr> KnownElements(Tensor tensor) {
-  if (!tensor.is_known()) {
-    throw DependsOnData(tensor.builder().InputsBehind(tensor),
-                        "a size or branch that depends on data is not supported");
+// For a tensor that was not folded. If it comes from constants alone, that was only too much work
+// or had loops of its own.
+Tensor Evaluated(Tensor tensor) {
+  Builder& builder = tensor.builder();
+  const Graph graph = builder.GraphBehind(tensor);
+  if (const auto bytes = EvaluateConstant(graph)) {
+    return builder.Constant(tensor.dtype(), tensor.shape(), *bytes);
   }
+  std::vector<int> inputs;
+  inputs.reserve(graph.inputs.size());
+  for (const ir::Buffer& input : graph.inputs) inputs.push_back(builder.Find(input).info().input);
+  throw DependsOnData(inputs, "a size or branch that depends on data is not supported");
+}
+
+std::vector<Expr> KnownElements(Tensor tensor) {
+  if (!tensor.is_known()) tensor = Evaluated(tensor);
   const int64_t count = tensor.shapes().Fix(tensor.elements());
   if (count > kMaxKnownElements) Fail("a list of ", count, " values is too long");
   std::vector<Expr> elements;

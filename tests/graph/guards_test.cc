@@ -148,6 +148,27 @@ TEST(GuardsTest, InputValuesThatShapeTheGraphAreFixed) {
   EXPECT_FALSE(Serves(graph, {X({2, 3}), IntTensor({2})}));
 }
 
+TEST(GuardsTest, SizesMayComeFromConstantsThatAreNotFolded) {
+  OnnxWriter model;
+  const auto starts = model.Node("CumSum", {model.Ints({2, 1}), model.Ints({0})});
+  const auto many = model.Node("Range", {model.Ints({0}), model.Ints({2000}), model.Ints({1})});
+  model.Output(model.Node("ConstantOfShape", {starts}));
+  model.Output(model.Node("ConstantOfShape", {model.Node("ReduceMax", {many})}));
+
+  const Graph graph = Import(model);
+
+  EXPECT_EQ(OutputShape(graph), "[2, 3]");
+  EXPECT_EQ(ToString(graph.signature.outputs[1].shape), "[1999]");
+}
+
+TEST(GuardsTest, ARunningSumOfSizesIsNoConstant) {
+  OnnxWriter model;
+  const auto sizes = model.Node("Shape", {model.Input("x", {"n", "m"})});
+  model.Output(model.Node("ConstantOfShape", {model.Node("CumSum", {sizes, model.Ints({0})})}));
+
+  EXPECT_THAT([&] { Import(model, {X({2, 3})}); }, FailsWith("depends on data"));
+}
+
 TEST(GuardsTest, ASizeThatDependsOnDataIsRefused) {
   OnnxWriter model;
   const auto best = model.Node("ArgMax", {model.Input("x", {2, 3})}, {{"keepdims", 0}});

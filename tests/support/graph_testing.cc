@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "graph/evaluate.h"
 
 namespace cinter {
 namespace {
@@ -37,29 +38,6 @@ std::optional<SymMap> Bind(const Signature& signature, const std::vector<TestBuf
   for (const int64_t value : SizesOf(signature.non_negative, sizes)) passes &= value >= 0;
   for (const auto& [input, bytes] : signature.fixed_inputs) passes &= inputs[input].bytes == bytes;
   return passes ? std::optional(sizes) : std::nullopt;
-}
-
-// Its parameters are the outputs, the inputs and the constants.
-ir::Function AsFunction(const graph::Graph& graph) {
-  ir::Function function{.name = "graph"};
-  for (const ir::Buffer& output : graph.outputs) {
-    function.params.push_back({output, ir::Access::kOut});
-  }
-  for (const ir::Buffer& input : graph.inputs) function.params.push_back({input});
-  for (const graph::Constant& constant : graph.constants) {
-    function.params.push_back({constant.buffer});
-  }
-  std::vector<ir::Stmt> stmts;
-  for (const graph::Primitive& primitive : graph.primitives) {
-    stmts.push_back(primitive.kind == graph::Primitive::Kind::kFunction
-                        ? primitive.body
-                        : ir::ToLoopNest(primitive.computation));
-    for (const ir::Buffer& output : primitive.computation.outputs) {
-      if (std::ranges::count(graph.outputs, output) == 0) function.buffers.push_back(output);
-    }
-  }
-  function.body = ir::Sequence(stmts);
-  return function;
 }
 
 }  // namespace
@@ -102,7 +80,7 @@ bool Serves(const graph::Graph& graph, const std::vector<TestBuffer>& inputs) {
 Buffers Interpret(const graph::Graph& graph, const std::vector<TestBuffer>& inputs) {
   const std::optional<SymMap> sizes = Bind(graph.signature, inputs);
   if (!sizes) Fail("the inputs fail the graph's guards");
-  ir::Function function = AsFunction(graph);
+  ir::Function function = graph::AsFunction(graph);
   Buffers arguments;
   for (const auto& [symbol, value] : *sizes) {
     function.scalars.emplace_back(symbol);
