@@ -169,12 +169,20 @@ Tensor Interpolate(const Call& c, Tensor x) {
       "interp_method", {{"bilinear", "linear"}, {"nearest", "nearest"}, {"bicubic", "cubic"}});
   const bool aligns = c.Flag("align_corners");
   const bool is_centered = mode == "cubic" || (mode == "linear" && c.Int("align_mode") == 0);
-  const char* transform = is_centered ? "half_pixel" : "asymmetric";
-  return Standard(c, "Resize", ResizeOperands(c, x),
-                  {{"axes", Ints{2, 3}},
-                   {"mode", mode},
-                   {"coordinate_transformation_mode", aligns ? "align_corners" : transform},
-                   {"nearest_mode", aligns ? "round_prefer_ceil" : "floor"}});
+  const char* transform = is_centered ? "pytorch_half_pixel" : "asymmetric";
+  const std::vector<Tensor> operands = ResizeOperands(c, x);
+  const Tensor resized =
+      Standard(c, "Resize", operands,
+               {{"axes", Ints{2, 3}},
+                {"mode", mode},
+                {"coordinate_transformation_mode", aligns ? "align_corners" : transform},
+                {"nearest_mode", aligns ? "round_prefer_ceil" : "floor"}});
+  if (mode == "cubic" && !aligns && c.shapes().Less(Min(resized.dim(2), resized.dim(3)), 2)) {
+    Fail("a bicubic result of one row or column is not supported");
+  }
+  // Paddle applies no scales that leave both sizes as they are.
+  const auto stays = [&](int d) { return c.shapes().Equal(resized.dim(d), x.dim(d)); };
+  return operands[2] && stays(2) && stays(3) ? x : resized;
 }
 
 Tensor GridSample(const Call& c) {
@@ -251,7 +259,8 @@ class RecurrentLayers {
 std::span<const onnx::Operator> LayerOperators() {
   static const onnx::Operator kOperators[] = {
       {"batch_norm", ChannelsFirst<BatchNorm>},
-      {"bicubic_interp", ChannelsFirst<Interpolate>},
+      {"bicubic_interp", ChannelsFirst<Interpolate>,
+       "A result of one row or column needs `align_corners`."},
       {"bilinear_interp", ChannelsFirst<Interpolate>},
       {"conv2d", ChannelsFirst<Conv>},
       {"conv2d_transpose", ChannelsFirst<TransposedConv>, "No `SAME` padding."},
@@ -264,7 +273,10 @@ std::span<const onnx::Operator> LayerOperators() {
       {"layer_norm", LayerNorm},
       {"nearest_interp", ChannelsFirst<Interpolate>},
       {"pixel_shuffle", ChannelsFirst<PixelShuffle>},
-      {"pool2d", ChannelsFirst<Pool>},
+      {"pool2d", ChannelsFirst<Pool>,
+       "Without `exclusive`, all padding counts. Paddle's CPU kernel counts less where there is "
+       "more "
+       "after than before."},
       {"rnn", [](const Call& c) { return RecurrentLayers(c).Run(); },
        "LSTM and GRU, without their final states."},
       {"sync_batch_norm", ChannelsFirst<BatchNorm>},

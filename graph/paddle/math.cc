@@ -143,6 +143,7 @@ std::span<const onnx::Operator> MathOperators() {
                          {{"alpha", Number(c, "slope")}, {"beta", Number(c, "offset")}});
        }},
       {"hardswish", As<"HardSwish">},
+      {"increment", [](const Call& c) { return c[0] + Number(c, "value"); }},
       {"isinf", As<"IsInf">},
       {"isnan", As<"IsNaN">},
       {"leaky_relu",
@@ -157,6 +158,8 @@ std::span<const onnx::Operator> MathOperators() {
       {"logical_and", Logical<"And">},
       {"logical_not", Logical<"Not">},
       {"logical_or", Logical<"Or">},
+      {"logical_xor", Logical<"Xor">},
+      {"masked_fill", [](const Call& c) { return Select(c[1], Cast(c[0].dtype(), c[2]), c[0]); }},
       {"matmul", Product},
       {"max", Reduction<"ReduceMax">},
       {"maximum", As<"Max">},

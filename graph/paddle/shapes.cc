@@ -55,6 +55,7 @@ Tensor Flatten(const Call& c) {
 
 // An axis whose size is not 1 stays.
 Tensor SqueezeAxes(const Call& c) {
+  if (c[0].rank() == 0) return c[0];
   Ints axes = IntsOf(c, 1);
   if (axes.empty()) axes = AxisRange(0, c[0].rank());
   std::erase_if(axes, [&](int64_t axis) { return !c.shapes().Equal(c[0].dim(axis), 1); });
@@ -93,18 +94,21 @@ Value Unstack(const Call& c) {
 // The part of `x` that the operands from `first` on pick: starts, ends and perhaps steps.
 Tensor Picked(const Call& c, Tensor x, int first, const Ints& dropped_axes) {
   const Ints axes = c.IntList("axes");
-  const Shape starts = SizesOf(c, first);
+  Shape starts = SizesOf(c, first);
   Shape ends = SizesOf(c, first + 1);
-  for (size_t k = 0; k < std::min({axes.size(), starts.size(), ends.size()}); ++k) {
+  const Ints steps = c.Has(first + 2) ? IntsOf(c, first + 2) : Ints(axes.size(), 1);
+  for (size_t k = 0; k < std::min({axes.size(), starts.size(), ends.size(), steps.size()}); ++k) {
     // A single index i is written as i:i+1, even if it is -1.
     if (starts[k] == -1 && ends[k] == 0 && std::ranges::count(dropped_axes, axes[k]) > 0) {
       ends[k] = x.dim(axes[k]);
     }
+    // Going backward from before the first element gives nothing, where ONNX would take that one.
+    if (steps[k] < 0 && c.shapes().Less(starts[k], -x.dim(axes[k]))) starts[k] = ends[k] = 0;
   }
-  const Tensor steps = c.Has(first + 2) ? SizesOperand(c, first + 2) : Tensor();
   Builder& builder = c.builder();
   const Tensor part = Standard(
-      c, "Slice", {x, builder.FromSizes(starts), builder.FromSizes(ends), Vector(c, axes), steps});
+      c, "Slice",
+      {x, builder.FromSizes(starts), builder.FromSizes(ends), Vector(c, axes), Vector(c, steps)});
   return Squeeze(part, dropped_axes);
 }
 
@@ -206,6 +210,10 @@ Tensor Embedding(const Call& c) {
   return Select(Unsqueeze(is_padding, {-1}), Like(rows, 0), rows);
 }
 
+Tensor OneHot(const Call& c) {
+  return Cast(DType::kFloat32, Standard(c, "OneHot", {c[0], c[1], Vector(c, {0, 1})}));
+}
+
 template <bool kUpper>
 Tensor Triangle(const Call& c) {
   return Standard(c, "Trilu", {c[0], Vector(c, {c.Int("diagonal")})}, {{"upper", kUpper}});
@@ -257,6 +265,7 @@ std::span<const onnx::Operator> ShapeOperators() {
       {"gather_nd", As<"GatherND">},
       {"index_select", [](const Call& c) { return Gather(c[0], c[1], c.Int("axis")); }},
       {"numel", As<"Size">},
+      {"one_hot", OneHot},
       {"pad", PadAll},
       {"pad3d", PadVolume},
       {"reshape", [](const Call& c) { return Standard(c, "Reshape", {c[0], SizesOperand(c, 1)}); }},
