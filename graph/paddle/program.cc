@@ -1,125 +1,109 @@
 #include "graph/paddle/program.h"
 
-#include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
 #include <deque>
-#include <limits>
-#include <nlohmann/json.hpp>
+#include <ranges>
 
 #include "base/error.h"
 #include "graph/limits.h"
 #include "graph/onnx/sort_nodes.h"
 #include "graph/paddle/files.h"
+#include "graph/paddle/json_fields.h"
 #include "graph/paddle/operators.h"
+#include "graph/paddle/value_names.h"
 #include "graph/paddle/weights.h"
 
-// The keys are those of Paddle's pir/serialize_deserialize/include/schema.h: "#" is a kind, "%" a
-// value's number and "D" data. An operation has attributes "A", operands "I" and results "O".
 namespace cinter::graph::paddle {
 namespace {
 
-using Json = nlohmann::json;
 using onnx::Attribute;
-using onnx::ElementType;
 using onnx::GraphProto;
 using onnx::Node;
 
-std::string_view Text(const Json& json) { return json.get_ref<const std::string&>(); }
-const Json::array_t& List(const Json& json) { return json.get_ref<const Json::array_t&>(); }
+constexpr std::string_view kOtherDomain =
+    "paddle";  // For the dialects that have no operators here.
+// A Loop's inputs begin with a count and a condition, and its body's outputs with a condition.
+constexpr int kFirstCarriedInput = 2;
+constexpr int kFirstCarriedOutput = 1;
 
-int64_t Integer(const Json& json) {
-  if (!json.is_number_integer()) Fail("a ", json.type_name(), " stands where an integer belongs");
-  return json.get<int64_t>();
-}
+int64_t NumberOf(const Json& value) { return Integer(value.at("%")); }
 
-const ElementType& ElementTypeOf(std::string_view kind) {
-  static const std::map<std::string_view, std::string_view> kNames = {
-      {"0.t_bool", "bool"},     {"0.t_i8", "int8"},       {"0.t_ui8", "uint8"},
-      {"0.t_i16", "int16"},     {"0.t_i32", "int32"},     {"0.t_i64", "int64"},
-      {"0.t_f16", "float16"},   {"0.t_f32", "float32"},   {"0.t_f64", "float64"},
-      {"0.t_bf16", "bfloat16"}, {"0.t_c64", "complex64"}, {"0.t_c128", "complex128"}};
-  if (!kNames.contains(kind)) Fail("element type '", kind, "' is unknown");
-  return ElementType::FromName(kNames.at(kind));
-}
-
-onnx::ValueInfo Declare(std::string_view name, const Json& result) {
-  const Json& type = result.at("TT");
-  if (Text(type.at("#")) != "0.t_dtensor") return {.name = name, .is_tensor = false};
-  onnx::ValueInfo port{.name = name, .type = &ElementTypeOf(Text(type.at("D").at(0).at("#")))};
-  port.shape.emplace();
-  for (const Json& size : List(type.at("D").at(1))) {
-    port.shape->push_back({Integer(size) >= 0 ? std::optional(Integer(size)) : std::nullopt});
-  }
-  return port;
-}
-
-void AppendPlain(const Json& value, Attribute& attribute) {
-  if (value.is_boolean()) attribute.ints.push_back(value.get<bool>());
-  if (value.is_number_integer()) attribute.ints.push_back(Integer(value));
-  if (value.is_number_float()) attribute.floats.push_back(value.get<double>());
-  if (value.is_string()) attribute.strings.push_back(Text(value));
-}
-
-// An element type becomes its code in ONNX.
-void AppendTagged(const Json& value, Attribute& attribute) {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  const std::string_view kind = Text(value.at("#"));
-  if (value.contains("VD")) {
-    const std::string_view word = Text(value.at("VD"));
-    attribute.floats.push_back(word == "INF" ? kInfinity : word == "-INF" ? -kInfinity : NAN);
-  } else if (kind == "1.a_dtype") {
-    const std::string_view name = Text(value.at("D"));
-    attribute.ints.push_back(name.starts_with("Undefined") ? 0
-                                                           : ElementType::FromName(name).code());
-  } else if (kind == "1.a_scalar") {
-    AppendPlain(value.at("D").at(1), attribute);
-  } else if (kind == "1.a_intarray") {
-    for (const Json& element : List(value.at("D"))) AppendPlain(element, attribute);
-  } else if (value.contains("D")) {
-    AppendPlain(value.at("D"), attribute);
-  }
-}
-
-std::vector<Attribute> AttributesOf(const Json& op, const char* key) {
-  std::vector<Attribute> attributes;
-  if (!op.contains(key)) return attributes;
-  for (const Json& entry : List(op.at(key))) {
-    Attribute& attribute = attributes.emplace_back(Attribute{Text(entry.at("N"))});
-    const Json& value = entry.at("AT");
-    if (Text(value.at("#")) == "0.a_array") {
-      for (const Json& element : List(value.at("D"))) AppendTagged(element, attribute);
-    } else {
-      AppendTagged(value, attribute);
-    }
-  }
-  return attributes;
-}
-
-// The first value of the attribute of this name, or `otherwise`.
-template <class T>
-T First(const std::vector<Attribute>& attributes, std::string_view name,
-        std::vector<T> Attribute::* values, T otherwise = {}) {
-  const auto found = std::ranges::find(attributes, name, &Attribute::name);
-  return found == attributes.end() || ((*found).*values).empty() ? otherwise
-                                                                 : ((*found).*values).front();
-}
-
-// Paddle numbers every result, even those that only training needs.
-void DropUnusedResults(GraphProto& graph) {
+absl::flat_hash_set<std::string_view> NamesUsedIn(const GraphProto& graph) {
   absl::flat_hash_set<std::string_view> used;
   for (const onnx::ValueInfo& output : graph.outputs) used.insert(output.name);
   for (const Node& node : graph.nodes) {
     for (const std::string_view name : onnx::NamesUsedBy(node)) used.insert(name);
   }
+  return used;
+}
+
+std::shared_ptr<const GraphProto> AsSubgraph(GraphProto graph);
+
+// Paddle carries each variable that a loop's body assigns, even if nothing reads it later. Kept,
+// it would be stored in each round, and the body compiled again for its placeholder in the first.
+void DropIdleVariables(Node& loop) {
+  GraphProto body = *loop.attributes.front().graph;
+  const auto used = NamesUsedIn(body);
+  for (int k = static_cast<int>(loop.outputs.size()) - 1; k >= 0; --k) {
+    if (!loop.outputs[k].empty() || used.contains(body.inputs[kFirstCarriedInput + k].name))
+      continue;
+    loop.inputs.erase(loop.inputs.begin() + kFirstCarriedInput + k);
+    loop.outputs.erase(loop.outputs.begin() + k);
+    body.inputs.erase(body.inputs.begin() + kFirstCarriedInput + k);
+    body.outputs.erase(body.outputs.begin() + kFirstCarriedOutput + k);
+  }
+  loop.attributes.front().graph = AsSubgraph(std::move(body));
+}
+
+// Paddle numbers every result, even those that only training needs.
+void DropUnused(GraphProto& graph) {
+  onnx::SortNodes(graph);
+  const auto used = NamesUsedIn(graph);
   for (Node& node : graph.nodes) {
     std::ranges::replace_if(node.outputs, [&](auto name) { return !used.contains(name); }, "");
+    if (node.domain.empty() && node.op == "Loop") DropIdleVariables(node);
   }
 }
 
-void Finish(GraphProto& graph) {
-  onnx::SortNodes(graph);
-  DropUnusedResults(graph);
+std::shared_ptr<const GraphProto> AsSubgraph(GraphProto graph) {
+  DropUnused(graph);
+  return std::make_shared<const GraphProto>(std::move(graph));
+}
+
+void MakeStandard(std::string_view op, Node& node) {
+  node.domain = "";
+  node.op = op;
+}
+
+// Whether the position of a write is the length that the array has then.
+bool IsAppend(const Node& write, const std::vector<Node>& earlier) {
+  if (write.inputs.size() != 3) return false;
+  return std::ranges::any_of(earlier | std::views::reverse, [&](const Node& node) {
+    return node.op == "array_length" && node.inputs == std::vector{write.inputs[0]} &&
+           node.outputs == std::vector{write.inputs[2]};
+  });
+}
+
+// A Python list that grows in a loop is an array in Paddle, and a sequence in ONNX.
+void TurnArrayIntoSequence(Node& node, const std::vector<Node>& earlier) {
+  if (node.op == "create_array") {
+    MakeStandard("SequenceEmpty", node);
+  } else if (node.op == "array_read" || node.op == "slice_array_dense") {
+    MakeStandard("SequenceAt", node);
+  } else if (node.op == "array_to_tensor") {
+    MakeStandard("ConcatFromSequence", node);
+    node.attributes.push_back(
+        {.name = "new_axis", .ints = {First(node.attributes, "use_stack", &Attribute::ints)}});
+  } else if (node.op == "array_write" && IsAppend(node, earlier)) {
+    MakeStandard("SequenceInsert", node);
+    node.inputs.pop_back();
+  }
+}
+
+// Of the operators that work in place, two change only their statistics or their random state.
+bool ChangesFirstOperand(std::string_view kind) {
+  return kind.ends_with('_') && !kind.ends_with("batch_norm_") && kind != "1.rnn_";
 }
 
 // A model, with the text that its names point into.
@@ -141,7 +125,7 @@ class Program {
     for (const auto& [name, tensor] : parameters_) model_.graph.initializers.push_back(tensor);
     for (const auto& [column, port] : fetches_) model_.graph.outputs.push_back(port);
     model_.opsets = {{"", kStandardOpset}};
-    Finish(model_.graph);
+    DropUnused(model_.graph);
   }
 
   const onnx::ModelProto& model() const { return model_; }
@@ -161,8 +145,12 @@ class Program {
         AddInput(op, graph);
       } else if (kind == "2.yield") {
         for (const std::string_view name : Operands(op)) graph.outputs.push_back({name});
+      } else if (kind == "1.fetch") {
+        graph.nodes.push_back(ReadFetch(op));
       } else {
-        graph.nodes.push_back(kind == "1.fetch" ? ReadFetch(op) : ReadNode(op, depth));
+        Node node = ReadNode(op, depth);
+        TurnArrayIntoSequence(node, graph.nodes);
+        graph.nodes.push_back(std::move(node));
       }
     }
     return graph;
@@ -194,57 +182,99 @@ class Program {
 
   Node ReadNode(const Json& op, int depth) {
     const std::string_view kind = Text(op.at("#"));
-    Node node{.op = kind, .inputs = Operands(op), .attributes = AttributesOf(op, "A")};
+    Node node{.domain = kOtherDomain,
+              .op = kind,
+              .inputs = Operands(op),
+              .attributes = AttributesOf(op, "A")};
     if (kind.starts_with("0.") || kind.starts_with("1.")) {
       node.domain = kind[0] == '0' ? kBuiltinDomain : kOperatorDomain;
       node.op.remove_prefix(2);
     }
-    const bool is_in_place = node.op.ends_with('_');
-    if (is_in_place) node.op.remove_suffix(1);
+    if (node.op.ends_with('_')) node.op.remove_suffix(1);
     node.name =
         Str(First(node.attributes, "struct_name", &Attribute::strings), node.op, "_", op_count_);
+    for (const Json& result : List(op.at("O"))) node.outputs.push_back(Define(result, NewName()));
     if (kind == "1.if") MakeIf(op.at("regions"), depth, node);
-    for (const Json& result : List(op.at("O"))) {
-      node.outputs.push_back(Define(result, names_.emplace_back(Str("%", names_.size()))));
-    }
-    // Later readers of the operand see the change. A batch norm changes only its statistics.
-    if (is_in_place && !node.op.ends_with("batch_norm") && !node.outputs.empty() &&
-        !node.inputs.empty()) {
-      Define(op.at("I").at(0), node.outputs.front());
+    if (kind == "1.while") MakeLoop(op.at("regions").at(0), depth, node);
+    if (ChangesFirstOperand(kind) && !node.outputs.empty() && !node.inputs.empty()) {
+      values_.Overwrite(NumberOf(op.at("I").at(0)), NumberOf(op.at("O").at(0)));
     }
     return node;
   }
 
+  // What a branch changes in place becomes one more result.
   void MakeIf(const Json& regions, int depth, Node& node) {
-    node.domain = "";
-    node.op = "If";
-    node.attributes = {{"then_branch"}, {"else_branch"}};
-    for (size_t k = 0; k < 2; ++k) {
+    GraphProto branches[2];
+    ValueNames::Changes changes[2];
+    for (int k = 0; k < 2; ++k) {
       // An `if` that only asserts has no second block, and no results.
       if (List(regions.at(k).at("blocks")).empty()) continue;
-      auto branch = std::make_shared<GraphProto>(ReadRegion(regions.at(k), depth + 1));
-      Finish(*branch);
-      node.attributes[k].graph = std::move(branch);
+      changes[k] = values_.Within([&] { branches[k] = ReadRegion(regions.at(k), depth + 1); });
     }
+    for (int k = 0; k < 2; ++k) {
+      for (const auto& [storage, name] : changes[k]) {
+        changes[1 - k].try_emplace(storage, values_.Content(storage));
+      }
+    }
+    for (const auto& [storage, name] : changes[0]) {
+      branches[0].outputs.push_back({name});
+      branches[1].outputs.push_back({changes[1].at(storage)});
+      values_.Change(storage, node.outputs.emplace_back(NewName()));
+    }
+    MakeStandard("If", node);
+    node.attributes = {{.name = "then_branch", .graph = AsSubgraph(std::move(branches[0]))},
+                       {.name = "else_branch", .graph = AsSubgraph(std::move(branches[1]))}};
   }
 
+  GraphProto ReadBody(const Json& region, int depth) {
+    std::vector<onnx::ValueInfo> ports = {{NewName()}, {NewName()}};
+    for (const Json& argument : List(region.at("blocks").at(0).at("args"))) {
+      ports.push_back(Declare(values_.Define(Integer(argument.at("#")), NewName()), argument));
+    }
+    GraphProto body = ReadRegion(region, depth);
+    body.inputs = std::move(ports);
+    return body;
+  }
+
+  // A Loop with no count. What its body changes in place is carried too, under the name by which
+  // the body has read it.
+  void MakeLoop(const Json& region, int depth, Node& node) {
+    GraphProto body;
+    const ValueNames::Changes changes = values_.Within([&] { body = ReadBody(region, depth + 1); });
+    node.inputs.insert(node.inputs.begin(), "");
+    for (const auto& [storage, name] : changes) {
+      body.inputs.push_back({node.inputs.emplace_back(values_.Content(storage))});
+      body.outputs.push_back({name});
+      values_.Change(storage, node.outputs.emplace_back(NewName()));
+    }
+    const size_t carried = node.outputs.size();
+    if (node.inputs.size() != kFirstCarriedInput + carried ||
+        body.inputs.size() != node.inputs.size() ||
+        body.outputs.size() != kFirstCarriedOutput + carried) {
+      Fail("the body of '", node.name, "' does not fit its operands and results");
+    }
+    MakeStandard("Loop", node);
+    node.attributes = {{.name = "body", .graph = AsSubgraph(std::move(body))}};
+  }
+
+  std::string_view NewName() { return names_.emplace_back(Str("%", names_.size())); }
+
   std::string_view Define(const Json& value, std::string_view name) {
-    return name_of_[Integer(value.at("%"))] = name;
+    return values_.Define(NumberOf(value), name);
   }
 
   std::vector<std::string_view> Operands(const Json& op) const {
     std::vector<std::string_view> names;
     for (const Json& operand : List(op.at("I"))) {
-      const int64_t number = Integer(operand.at("%"));  // 0 for one that is left out.
-      if (number != 0 && !name_of_.contains(number)) Fail("nothing defines value ", number);
-      names.push_back(number == 0 ? "" : name_of_.at(number));
+      const int64_t number = NumberOf(operand);  // 0 for one that is left out.
+      names.push_back(number == 0 ? "" : values_.NameOf(number));
     }
     return names;
   }
 
   Json json_;
   std::deque<std::string> names_;  // For the values that have none in the file.
-  absl::flat_hash_map<int64_t, std::string_view> name_of_;
+  ValueNames values_;
   Parameters parameters_;
   std::multimap<int64_t, onnx::ValueInfo> fetches_;  // By their place among the outputs.
   int64_t op_count_ = 0;

@@ -379,7 +379,6 @@ def corner_cases() -> Iterator[Case]:
     yield case("Celu", [floats(9)], alpha=-2.0)
     yield case("Trilu", [floats(3, 4), weight(-(2**63))])
     yield case("Hardmax", [floats(2, 0)])
-    yield case("AffineGrid", [floats(1, 2, 3), weight([1, 1, 1, 3])], align_corners=1)
     yield case("DequantizeLinear", [codes(6), floats(1), codes(1)])
     yield case("MatMulInteger", [codes(4), codes(4, 3), codes(1)])
     for flags in ({"across_channels": 1}, {"normalize_variance": 0}):

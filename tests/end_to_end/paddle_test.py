@@ -92,6 +92,33 @@ class Classifier(nn.Layer):
         )
 
 
+class TableHead(nn.Layer):
+    """As PaddleOCR's: a cell that attends to the features, until each row has given its end."""
+
+    def __init__(self):
+        super().__init__()
+        self.query, self.score = nn.Linear(5, 4), nn.Linear(4, 1)
+        self.cell, self.tokens = nn.GRUCell(4 + 6, 5), nn.Linear(5, 6)
+
+    def forward(self, x):
+        batch = x.shape[0]
+        hidden, token = paddle.zeros((batch, 5)), paddle.zeros([batch], "int32")
+        scores, tokens = paddle.zeros((batch, 9, 6)), paddle.full((batch, 9), -1, "int64")
+        length = paddle.zeros([], "int64")
+        for i in range(paddle.to_tensor(9)):
+            energy = self.score(paddle.tanh(x + self.query(hidden).unsqueeze(1)))
+            seen = (functional.softmax(energy, axis=1).transpose((0, 2, 1)) @ x).squeeze(1)
+            step, hidden = self.cell(paddle.concat([seen, functional.one_hot(token, 6)], 1), hidden)
+            score = paddle.sin(self.tokens(step) * 9)
+            token = score.argmax(axis=1, dtype="int32")
+            scores[:, i, :] = score
+            tokens[:, i] = token.astype("int64")
+            length = i + 1
+            if (tokens == 2).any(-1).all():
+                break
+        return functional.softmax(scores[:, :length]), tokens
+
+
 class Function(nn.Layer):
     def __init__(self, function):
         super().__init__()
@@ -115,6 +142,7 @@ def windows(x, filters, _):
         functional.avg_pool2d(x, 2, 2, ceil_mode=True),
         functional.avg_pool2d(x, 3, 2, 1, ceil_mode=True, exclusive=False),
         functional.avg_pool2d(last, 3, 2, "SAME", data_format="NHWC"),
+        functional.avg_pool2d(x, (9, 2)),
         functional.adaptive_avg_pool2d(x, (3, 4)),
         functional.pixel_shuffle(x, 2),
         functional.pad(x, [1, 0, 2, 1], mode="reflect"),
@@ -130,7 +158,11 @@ def resizes(x, *_):
         functional.interpolate(x, mode=mode, align_corners=corners, align_mode=align, **target)
         for mode, corners, align in forms
         for target in targets
-    ] + [functional.grid_sample(x, x[:, :2].transpose((0, 2, 3, 1)))]
+    ] + [
+        functional.interpolate(x, size=[1, 3], mode="bilinear"),
+        functional.interpolate(x, scale_factor=1.09, mode="bilinear"),
+        functional.grid_sample(x, x[:, :2].transpose((0, 2, 3, 1))),
+    ]
 
 
 def arithmetic(x, _, gain):
@@ -149,6 +181,7 @@ def arithmetic(x, _, gain):
         + x.max(1, keepdim=True).min((1, 3))
         + x[:, :, :, :2].prod((1, 3)),
         (x > 0).sum(1) + (x > 0).all(1).astype("int64") + x.argmax(1),
+        x.masked_fill((x > 0) * (x < 1) + (x < -1).logical_xor(x < -2), 3.0),
         x.cumsum(2),
         *x.topk(2, axis=1),
         paddle.einsum("bchw,bdhw->bcd", x, x),
@@ -185,6 +218,8 @@ def moves(x, filters, _):
     return [
         changed,
         x[:, ::-1, 1::2, -2:0:-2],
+        x[:, :, -9::-1],
+        x.sum().squeeze(0),
         x[:, -1, None, :, 1:-1].squeeze((1, 2)).unsqueeze((0, 2)),
         *x.split([1, -1], axis=1),
         paddle.stack(x.chunk(2, axis=1), axis=-1),
@@ -195,6 +230,27 @@ def moves(x, filters, _):
         paddle.arange(x.shape[3], dtype="float32") + paddle.ones([x.shape[2], 1]),
         x + 1 if x.shape[2] > 8 else x * 3,
     ]
+
+
+def loops(x, *_):
+    rows, state = [], x[:, :, 0]
+    for i in range(x.shape[2]):
+        state = state * 0.5 + x[:, :, i]
+        rows.append(state)
+        if i % 3 == 0:
+            rows.append(-state)
+
+    # The first grows like a decoder's text, in a loop within a loop. In one call no round runs.
+    text, count = x[:, 0, 0, :1], paddle.zeros([1], "int64")
+    while count < x.shape[0] - 1:
+        while text.abs().sum() < 20:
+            text = paddle.concat([text, text[:, -1:] * 1.5], axis=1)
+        count = paddle.increment(count)
+
+    changed = x * 2
+    if (x > 0).sum() % 2 == 0:
+        changed[0] = 1
+    return [paddle.stack(rows, 1), paddle.concat(rows, 2), rows[-1], text, count, changed]
 
 
 @dataclass
@@ -218,13 +274,14 @@ CASES = {
     "detector": Case(Detector, [None, 3, None, None], [(2, 3, 32, 64), (3, 3, 96, 32)]),
     "recognizer": Case(Recognizer, [None, 3, 6, None], [(2, 3, 6, 20), (1, 3, 6, 47)]),
     "classifier": Case(Classifier, [None, 3, 16, 16], [(2, 3, 16, 16), (5, 3, 16, 16)]),
+    "table": Case(TableHead, [None, None, 4], [(1, 7, 4), (2, 5, 4), (9, 3, 4)]),
     **{
         function.__name__: Case(
             lambda function=function: Function(function),
             [None, 4, None, None],
             [(2, 4, 7, 10), (1, 4, 12, 9)],
         )
-        for function in (windows, resizes, arithmetic, renamed, moves)
+        for function in (windows, resizes, arithmetic, renamed, moves, loops)
     },
 }
 

@@ -243,6 +243,15 @@ TEST(ResizeTest, UsesTheGivenScaleAndEachOpsetsCoordinates) {
               Holds({4}, {0, 0.5, 1, 1}));
 }
 
+// As in PyTorch, where the operator comes from.
+TEST(ResizeTest, AnAlignedGridOfOneRowLiesInTheMiddle) {
+  const TestBuffer identity = MakeTensor({1, 2, 3}, {1, 0, 0, 0, 1, 0});
+
+  EXPECT_THAT(
+      (OneNode{"AffineGrid", {identity, IntTensor({1, 1, 1, 3})}, {{"align_corners", 1}}}()),
+      Holds({1, 1, 3, 2}, {-1, 0, 0, 0, 1, 0}));
+}
+
 TEST(MatrixTest, EinsumContractsSeveralOperands) {
   const TestBuffer a = RandomTensor({2, 3}, 1), b = RandomTensor({3, 4}, 2),
                    c = RandomTensor({5, 4}, 3);
