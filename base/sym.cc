@@ -164,15 +164,16 @@ int64_t SaturatingMul(int64_t a, int64_t b) {
 }
 
 Linear Isolate(const Sym& e, const SymAtom& atom) {
-  Linear linear{0, e.offset()};
+  std::vector<Sym> coefficient;
+  std::vector<Sym> rest = {e.offset()};
   for (SymTerm term : e.terms()) {
     const auto factor = std::ranges::find_if(
         term.factors, [&](const AtomPtr& other) { return Compare(*other, atom) == 0; });
-    Sym& part = factor == term.factors.end() ? linear.rest : linear.coefficient;
+    std::vector<Sym>& parts = factor == term.factors.end() ? rest : coefficient;
     if (factor != term.factors.end()) term.factors.erase(factor);
-    part = part + Sym::Of(term);
+    parts.push_back(Sym::Of(term));
   }
-  return linear;
+  return {SumOf(coefficient), SumOf(rest)};
 }
 
 Sym NewAtom(Kind kind, const Sym& a, const Sym& b, int64_t lower, int64_t upper) {

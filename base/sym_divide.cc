@@ -67,15 +67,16 @@ struct Division {
 // Polynomial division by a divisor that is not 0.
 Division Divide(const Sym& dividend, const Sym& divisor) {
   const SymTerm lead = LeadingTerm(divisor);
-  Division result;
   if (TermsWithOffset(divisor).size() == 1) {
+    std::vector<Sym> quotient;
+    std::vector<Sym> rest;
     for (const SymTerm& term : TermsWithOffset(dividend)) {
       const std::optional<Sym> part = DivideTerm(term, lead);
-      Sym& sum = part ? result.quotient : result.rest;
-      sum = sum + part.value_or(Sym::Of(term));
+      (part ? quotient : rest).push_back(part.value_or(Sym::Of(term)));
     }
-    return result;
+    return {SumOf(quotient), SumOf(rest)};
   }
+  Division result;
   Sym left = dividend;
   constexpr int kMaxSteps = 64;
   for (int step = 0; left != 0 && step < kMaxSteps; ++step) {

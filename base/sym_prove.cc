@@ -44,11 +44,18 @@ AtomPtr NewestAtom(const Sym& e, const Filter& filter) {
   return newest;
 }
 
+// Sizes vary independently, so such a sum reaches its constant bounds.
+bool IsLinearInSizes(const Sym& e) {
+  return std::ranges::all_of(e.terms(), [](const SymTerm& term) {
+    return term.factors.size() == 1 && term.factors[0]->kind == Kind::kSize;
+  });
+}
+
 class Prover {
  public:
   bool NonNegative(const Sym& e) {
     if (e.lower() >= 0) return true;
-    if (e.upper() < 0 || --steps_left_ < 0) return false;
+    if (e.upper() < 0 || IsLinearInSizes(e) || --steps_left_ < 0) return false;
     const AtomPtr atom = NewestAtom(e, [](const AtomPtr&) { return true; });
     const auto [scale, rest] = Isolate(e, *atom);
     if (NonNegative(scale)) return WithLowerBound(*atom, scale, rest);

@@ -21,7 +21,7 @@ void CollectSymbols(const Sym& e, std::vector<AtomPtr>& symbols) {
       if (!factor->is_symbol()) {
         CollectSymbols(factor->a, symbols);
         CollectSymbols(factor->b, symbols);
-      } else if (std::ranges::find(symbols, factor) == symbols.end()) {
+      } else {
         symbols.push_back(factor);
       }
     }
@@ -91,6 +91,7 @@ std::vector<Sym> SymbolsOf(const Sym& e) {
   std::vector<AtomPtr> atoms;
   CollectSymbols(e, atoms);
   std::ranges::sort(atoms, {}, [](const AtomPtr& atom) { return atom->serial; });
+  atoms.erase(std::unique(atoms.begin(), atoms.end()), atoms.end());
   std::vector<Sym> symbols;
   symbols.reserve(atoms.size());
   for (const AtomPtr& atom : atoms) symbols.push_back(Sym::Of(atom));

@@ -31,6 +31,18 @@ TEST_F(SymTest, IsAPolynomialInCanonicalForm) {
   EXPECT_EQ(Str(j_ - 1 + i_ * 32 - FloorDiv(n_, 2)), "i * 32 + j - (n / 2) - 1");
 }
 
+TEST_F(SymTest, WorksOnASumOfManySizes) {
+  Sym total = 3;
+  for (int k = 0; k < 100; ++k) total = total + Sym::Size("n", 1);
+  const Sym first = SymbolsOf(total * total).front();
+
+  EXPECT_EQ(SymbolsOf(total * total).size(), 100);
+  EXPECT_EQ(ExactDiv(total * 16, 4), total * 4);
+  EXPECT_EQ(Substitute(total, {{first, 5}}), total - first + 5);
+  EXPECT_TRUE(ProveLess(Sym::Index("i", first), total));
+  EXPECT_FALSE(ProveLessEqual(first * 2, total));
+}
+
 TEST_F(SymTest, UndoesSplitsAndFuses) {
   EXPECT_EQ(FloorDiv(i_ * 8 + j_, 8), i_);
   EXPECT_EQ(Mod(i_ * 8 + j_, 8), j_);
