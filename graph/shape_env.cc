@@ -125,8 +125,22 @@ bool ShapeEnv::Restart() {
   return std::exchange(is_stale_, false);
 }
 
-Sym ShapeEnv::Resolve(const Sym& size) const {
-  return eliminated_.empty() ? size : Substitute(size, eliminated_);
+SymMap ShapeEnv::SolutionsIn(const Sym& size) const {
+  SymMap solutions;
+  for (const Sym& symbol : SymbolsOf(size)) {
+    if (const auto found = solutions_.find(symbol); found != solutions_.end())
+      solutions.emplace_back(*found);
+  }
+  return solutions;
+}
+
+Sym ShapeEnv::Resolve(Sym size) {
+  for (SymMap steps; !(steps = SolutionsIn(size)).empty(); size = Substitute(size, steps)) {
+    // Halves each chain of solutions on the way, so that none is walked often.
+    for (auto& [symbol, solution] : steps)
+      solutions_[symbol] = solution = Substitute(solution, SolutionsIn(solution));
+  }
+  return size;
 }
 
 void ShapeEnv::GuardNonNegative(const Sym& size) {
@@ -143,9 +157,7 @@ bool ShapeEnv::EliminateSymbol(const Sym& zero) {
     if (!factor || !(ProveLess(0, *factor) || ProveLess(*factor, 0))) continue;
     const std::optional<Sym> solution = ExactDiv(*factor * symbol - zero, *factor);
     if (!solution || !ProveLess(0, *solution)) continue;
-    const SymMap step = {{symbol, *solution}};
-    for (auto& [old_symbol, size] : eliminated_) size = Substitute(size, step);
-    eliminated_.push_back(step.front());
+    solutions_[symbol] = *solution;
     is_stale_ = true;
     return true;
   }

@@ -54,7 +54,7 @@ class ShapeEnv {
   // Forgets the guards. Returns whether a symbol was eliminated since the last time.
   bool Restart();
   // `size` in terms of the symbols that are left.
-  Sym Resolve(const Sym& size) const;
+  Sym Resolve(Sym size);
 
  private:
   struct HashSym {
@@ -63,11 +63,13 @@ class ShapeEnv {
 
   void GuardNonNegative(const Sym& size);
   bool EliminateSymbol(const Sym& zero);
+  SymMap SolutionsIn(const Sym& size) const;
 
   Variants variants_;
   std::vector<Sym> symbols_;
   std::unordered_map<const SymAtom*, int64_t> values_;
-  SymMap eliminated_;
+  // A solution may use symbols that were eliminated after it.
+  std::unordered_map<Sym, Sym, HashSym> solutions_;
   std::vector<Sym> guards_;
   std::unordered_set<Sym, HashSym> guard_set_;
   bool is_stale_ = false;

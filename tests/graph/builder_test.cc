@@ -48,6 +48,16 @@ TEST(ShapeEnvTest, EliminatesTheSymbolWhoseRangeIsKept) {
   EXPECT_FALSE(shapes.Restart());
 }
 
+TEST(ShapeEnvTest, ResolvesThroughSymbolsThatWereEliminatedLater) {
+  ShapeEnv shapes;
+  Shape sizes;
+  for (int i = 0; i < 100; ++i) sizes.push_back(shapes.NewSize("n", i + 1));
+
+  for (int i = 99; i > 0; --i) shapes.Unify(sizes[i], sizes[i - 1] + 1);
+
+  for (int i = 99; i > 0; --i) EXPECT_EQ(shapes.Resolve(sizes[i]), sizes[0] + i);
+}
+
 TEST(ShapeEnvTest, GuardsAnEqualityThatHasNoSolution) {
   ShapeEnv shapes;
   const Sym n = shapes.NewSize("n", 6);
