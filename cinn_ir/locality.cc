@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cinn_ir/approximate.h"
+#include "cinn_ir/loads.h"
 #include "cinn_ir/lookup.h"
 #include "cinn_ir/substitute.h"
 #include "cinn_ir/visit.h"
@@ -109,7 +110,9 @@ Expr DominantLoad(const Computation& computation) {
 
 std::optional<Contraction> MatchContraction(const Computation& computation,
                                             const ConstantTest& is_constant) {
-  if (computation.outputs.size() != 1 || computation.axes.empty()) return std::nullopt;
+  if (computation.outputs.size() != 1 || computation.axes.empty() ||
+      computation.reduce_axes.empty())
+    return std::nullopt;
   Contraction contraction;
   std::vector<Expr> others;
   for (const Expr& load : WalksOf(computation)) {
@@ -125,9 +128,7 @@ std::optional<Contraction> MatchContraction(const Computation& computation,
     }
   }
   contraction.has_constant_panels = std::ranges::all_of(contraction.panels, [&](const Expr& load) {
-    return is_constant(load->buffer) && std::ranges::all_of(load->args, [](const Expr& index) {
-             return AsSym(index).has_value();
-           });
+    return is_constant(load->buffer) && IsDirectLoad(load);
   });
   if (contraction.rows.empty() && !contraction.has_constant_panels) return std::nullopt;
   return contraction;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "cinn_ir/loads.h"
 #include "cinn_ir/substitute.h"
 #include "fusion/replace_loads.h"
 
@@ -11,8 +12,6 @@ namespace {
 
 using ir::Computation;
 using ir::Expr;
-
-constexpr int64_t kFewColumns = 16;
 
 // Two neighbouring axes of one computation.
 struct Pair {
@@ -46,7 +45,7 @@ class Coalescer {
 
   std::optional<int> WriterOf(const ir::Buffer& buffer) const {
     for (int m = 0; m < members_.size(); ++m) {
-      if (std::ranges::count(members_[m].outputs, buffer) > 0) return m;
+      if (Writes(members_[m], buffer)) return m;
     }
     return std::nullopt;
   }

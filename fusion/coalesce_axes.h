@@ -1,10 +1,14 @@
 #pragma once
 
+#include <cstdint>
 #include <vector>
 
 #include "cinn_ir/locality.h"
 
 namespace cinter::fusion {
+
+// A contraction whose last axis is shorter than this leaves its vectors part empty.
+inline constexpr int64_t kFewColumns = 16;
 
 // Makes one axis of two neighbours wherever all the computations walk them as one, so that loops
 // are long and few. No element moves. In the buffers of others, only offsets are kept right,

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "base/error.h"
+#include "cinn_ir/loads.h"
 #include "cinn_ir/matrix_product.h"
 #include "cinn_ir/shared_axes.h"
 #include "fusion/coalesce_axes.h"
@@ -107,9 +108,8 @@ class Candidate {
   std::vector<Sym> SharedAxes() const { return ir::AxesOfMember(shared_, 0, *members_[0]); }
 
   bool IsWrittenInside(const ir::Buffer& buffer) const {
-    return std::ranges::any_of(members_, [&](const Computation* member) {
-      return std::ranges::count(member->outputs, buffer) > 0;
-    });
+    return std::ranges::any_of(members_,
+                               [&](const Computation* member) { return Writes(*member, buffer); });
   }
 
   Verdict CheckContraction(int m, double& reread_bytes) const {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <deque>
 
+#include "cinn_ir/loads.h"
+#include "fusion/coalesce_axes.h"
 #include "fusion/dataflow.h"
 
 namespace cinter::fusion {
@@ -13,7 +15,6 @@ using ir::Expr;
 
 // Each split adds a loop to a kernel, and real models need few.
 constexpr size_t kMaxAxes = 12;
-constexpr int64_t kFewColumns = 16;
 
 // An axis of a primitive, and the extent of the inner one of the two that replace it.
 struct Split {
@@ -88,14 +89,24 @@ class Refiner {
         position + 1 == computation.axes.size() && inner.upper() < kFewColumns)
       return false;
     // An epilogue gains more from sharing its contraction's axes than a window loses by dividing.
-    if (IsEpilogue(computation)) return true;
-    for (const ir::Buffer& output : computation.outputs) {
-      for (const int reader : flow_.ReadersOf(output)) {
-        for (const Expr& load : ir::LoadsOf(ComputationAt(reader))) {
-          if (load->buffer == output && position < output.rank() &&
-              !DividesCleanly(load->args[position], inner))
-            return false;
-        }
+    return IsEpilogue(computation) || position >= computation.axes.size() ||
+           ReadersDivideCleanly(computation, position, inner);
+  }
+
+  bool ReadersDivideCleanly(const Computation& writer, size_t position, const Sym& inner) {
+    const auto objects = [&](int reader) {
+      return std::ranges::any_of(ir::LoadsOf(ComputationAt(reader)), [&](const Expr& load) {
+        return Writes(writer, load->buffer) && !DividesCleanly(load->args[position], inner);
+      });
+    };
+    // Each of many readers may ask the same, so the one that objected last is heard first.
+    const std::pair split(writer.axes[position], inner);
+    if (objectors_.contains(split) && objects(objectors_[split])) return false;
+    for (const ir::Buffer& output : writer.outputs) {
+      const std::span<const int> readers = flow_.ReadersOf(output);
+      if (const auto objector = std::ranges::find_if(readers, objects); objector != readers.end()) {
+        objectors_[split] = *objector;
+        return false;
       }
     }
     return true;
@@ -225,6 +236,7 @@ class Refiner {
   Refinement refinement_;
   std::deque<int> queue_;
   std::vector<bool> is_queued_;
+  absl::flat_hash_map<std::pair<Sym, Sym>, int> objectors_;  // By axis and inner extent.
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cinn_ir/loads.h"
 #include "cinn_ir/matrix_product.h"
 #include "cinn_ir/substitute.h"
 #include "cinn_ir/visit.h"
@@ -65,13 +66,6 @@ void FlattenProduct(std::vector<Computation>& members, ir::Function& function) {
   }
 }
 
-bool IsRead(const Buffer& buffer, std::span<const Computation> members) {
-  return std::ranges::any_of(members, [&](const Computation& member) {
-    return std::ranges::count(ir::LoadsOf(member), buffer,
-                              [](const Expr& load) { return load->buffer; }) > 0;
-  });
-}
-
 // The members' loop nests, with those of the copies.
 std::vector<ir::Stmt> WithCopiedOutputs(std::vector<Computation> members, ir::Function& function) {
   std::vector<ir::Stmt> nests;
@@ -79,7 +73,8 @@ std::vector<ir::Stmt> WithCopiedOutputs(std::vector<Computation> members, ir::Fu
     std::vector<ir::Stmt> copies;
     for (Buffer& output : member.outputs) {
       if (std::ranges::count(function.buffers, output) > 0) continue;
-      if (!member.reducer && !IsRead(output, members)) continue;
+      const auto reads_it = [&](const Computation& reader) { return Reads(reader, output); };
+      if (!member.reducer && std::ranges::none_of(members, reads_it)) continue;
       const Buffer own(output.name() + "_own", output.dtype(), output.shape());
       function.buffers.push_back(own);
       for (Computation& reader : members) {

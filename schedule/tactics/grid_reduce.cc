@@ -43,7 +43,6 @@ Sym ChunkSize(const Stage& stage, int axis) {
   const double steps = std::min(kChunkSteps, ir::Estimate(extent, kMaxChunks) / kEnoughTiles);
   const auto least = static_cast<int64_t>(std::ceil(
       std::max(kChunkWork / work_per_step, stage.kind == Stage::Kind::kRowReduce ? 1 : steps)));
-
   return Max(CeilDiv(least, granule), CeilDiv(extent, kMaxChunks * granule)) * granule;
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cinn_ir/loads.h"
+
 namespace cinter::schedule {
 namespace {
 
@@ -96,9 +98,8 @@ bool CanJoin(const Context& context, std::span<const Stage> before, const Stage&
   const auto extent_of = [&](LoopRef loop) { return context.schedule.Get(loop).extent(); };
   if (!std::ranges::equal(stage.Loops(), before[0].Loops(), {}, extent_of, extent_of)) return false;
   return std::ranges::all_of(ir::LoadsOf(stage.computation), [&](const ir::Expr& load) {
-    const auto writer = std::ranges::find_if(before, [&](const Stage& earlier) {
-      return std::ranges::count(earlier.computation.outputs, load->buffer) > 0;
-    });
+    const auto writer = std::ranges::find_if(
+        before, [&](const Stage& earlier) { return Writes(earlier.computation, load->buffer); });
     return writer == before.end() || std::ranges::equal(load->args, axes, {}, ir::AsSym);
   });
 }
@@ -184,8 +185,8 @@ void VectorizeColumnReduce(const Context& context, Stage& stage) {
   std::vector<LoopRef> order = stage.Loops();
   std::erase(order, columns);
   order.push_back(columns);
-  context.schedule.Reorder(order);
   IRSchedule& schedule = context.schedule;
+  schedule.Reorder(order);
   const int64_t bound = context.BoundOf(columns);
   const int64_t width = WidthFor(context, stage, bound);
   const auto vectorize = [&](LoopRef loop) {

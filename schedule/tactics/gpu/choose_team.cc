@@ -2,6 +2,7 @@
 #include <bit>
 #include <cmath>
 
+#include "cinn_ir/loads.h"
 #include "cinn_ir/locality.h"
 #include "cinn_ir/visit.h"
 #include "schedule/tactics/gpu/team.h"
@@ -92,9 +93,8 @@ class TeamChooser {
   }
 
   bool IsWrittenHere(const ir::Buffer& buffer) const {
-    return std::ranges::any_of(members_, [&](const Computation* member) {
-      return std::ranges::count(member->outputs, buffer) > 0;
-    });
+    return std::ranges::any_of(members_,
+                               [&](const Computation* member) { return Writes(*member, buffer); });
   }
 
   // The size of the widest element that streams to or from memory.

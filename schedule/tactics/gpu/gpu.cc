@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "cinn_ir/loads.h"
 #include "cinn_ir/locality.h"
 #include "cinn_ir/visit.h"
 #include "schedule/tactics/gpu/team.h"
@@ -26,9 +27,7 @@ void FindWeights(const ir::Function& function, const Expr& e, std::vector<Expr>&
     return;
   }
   const auto param = std::ranges::find(function.params, e->buffer, &ir::Param::buffer);
-  if (param != function.params.end() && param->access == ir::Access::kConstant &&
-      std::ranges::all_of(e->args, [](const Expr& index) { return AsSym(index).has_value(); }) &&
-      std::ranges::none_of(weights, [&](const Expr& other) { return Identical(e, other); })) {
+  if (param != function.params.end() && param->access == ir::Access::kConstant && IsDirectLoad(e)) {
     weights.push_back(e);
   }
 }
@@ -90,7 +89,7 @@ void PackWeights(IRSchedule& schedule, const Target& target, const Nest& nest) {
   if (nest.spatial.empty() || nest.reduce.empty() || nest.computation.where) return;
   std::vector<Expr> weights;
   FindWeights(schedule.function(), nest.computation.values[0], weights);
-  for (const Expr& load : weights) {
+  for (const Expr& load : Distinct(weights)) {
     const std::optional<BlockRef> copy = Pack(schedule, nest, load);
     if (!copy) continue;
     const std::array nests = {gpu::NestOf(schedule, *copy)};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cinn_ir/loads.h"
 #include "cinn_ir/locality.h"
 #include "cinn_ir/substitute.h"
 
@@ -26,9 +27,8 @@ bool IsParam(const ir::Function& function, const ir::Buffer& buffer) {
 }
 
 bool Reads(const ir::Computation& reader, const ir::Computation& writer) {
-  return std::ranges::any_of(ir::LoadsOf(reader), [&](const ir::Expr& load) {
-    return std::ranges::count(writer.outputs, load->buffer) > 0;
-  });
+  return std::ranges::any_of(ir::LoadsOf(reader),
+                             [&](const ir::Expr& load) { return Writes(writer, load->buffer); });
 }
 
 bool IsContiguous(const ir::Expr& load, const Sym& axis, int64_t lanes) {

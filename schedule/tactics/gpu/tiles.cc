@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "cinn_ir/loads.h"
 #include "cinn_ir/locality.h"
 #include "cinn_ir/visit.h"
 
@@ -168,7 +169,7 @@ std::string ScheduleProduct(IRSchedule& schedule, const Target& target, std::spa
 std::optional<int> TransposedAxisOf(const ir::Computation& map) {
   const ir::Expr load = ir::DominantLoad(map);
   if (map.reducer || !load || map.axes.size() < 2) return std::nullopt;
-  bool is_plain = std::ranges::all_of(load->args, [](auto& e) { return AsSym(e).has_value(); });
+  bool is_plain = IsDirectLoad(load);
   ir::ForEachExpr(map.values[0], [&](const ir::Expr& e) { is_plain &= e.op() != ir::Op::kIf; });
   const auto is_long = [](const Sym& axis) { return ir::Estimate(axis.extent()) >= kSquare / 2.0; };
   const Sym& last = map.axes.back();
