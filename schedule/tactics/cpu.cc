@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "cinn_ir/annotations.h"
+#include "cinn_ir/loads.h"
 #include "cinn_ir/recompute.h"
 #include "schedule/tactics/grid_reduce.h"
 #include "schedule/tactics/memory_traffic.h"
@@ -19,11 +20,6 @@ namespace {
 
 // The most instructions of an epilogue that is written out for each accumulator.
 constexpr int kMaxUnrolledEpilogue = 5;
-
-bool Reads(const Stage& stage, const ir::Buffer& buffer) {
-  return std::ranges::count(ir::LoadsOf(stage.computation), buffer,
-                            [](const ir::Expr& load) { return load->buffer; }) > 0;
-}
 
 // One parallel loop of a kernel, with the stages that run in it.
 class PhaseScheduler {
@@ -49,7 +45,7 @@ class PhaseScheduler {
       for (const Pack& pack : packs) {
         if (!pack.is_constant && !tasks.empty())
           context_.schedule.ComputeAt(pack.block, tasks.back());
-        SchedulePack(context_, pack, pack.is_constant);
+        SchedulePack(context_, pack);
       }
     }
     if (packs_in_task && SegmentAt(0).size() < stages_.size())
@@ -85,7 +81,7 @@ class PhaseScheduler {
   // What a later stage reads has to stay in the cache.
   void Stream(size_t s) {
     const auto reads_it = [&](const Stage& stage) {
-      return Reads(stage, stages_[s].computation.output());
+      return Reads(stage.computation, stages_[s].computation.output());
     };
     const std::optional<int64_t> bytes = BytesWorthStreaming(context_, stages_[s]);
     // A choice at run time would double the code of a register tile's stores.
@@ -101,7 +97,7 @@ class PhaseScheduler {
   void PrepareRegisterTile(size_t s) {
     stages_[s].tile = ChooseRegisterTile(context_, stages_[s]);
     const ir::Buffer result = stages_[s].computation.output();
-    const auto reads_it = [&](const Stage& stage) { return Reads(stage, result); };
+    const auto reads_it = [&](const Stage& stage) { return Reads(stage.computation, result); };
     const std::span<const Stage> rest = std::span(stages_).subspan(s + 1);
     const bool has_short_epilogue =
         !context_.IsParam(result) && EpilogueLength(std::span(stages_).subspan(s)) > 0 &&
@@ -170,13 +166,12 @@ std::optional<BlockRef> FindMapToRecompute(const Context& context, std::span<con
       const auto is_large = [&](const ir::Expr& load) {
         return ir::AxesUsedBy(load, map.axes) == map.axes;
       };
+      const auto reads_it = [&](const Stage& s) { return Reads(s.computation, map.output()); };
       if (!map.reducer && !context.IsParam(map.output()) &&
           map.output().bytes().upper() > 4 * context.target.l2_bytes &&
           ir::CostOf(map.values[0]) <= kMaxCost && ir::IsSafeToRecompute(map.values[0]) &&
           std::ranges::count_if(ir::LoadsOf(map), is_large) == 1 &&
-          context.IsParam(ir::DominantLoad(map)->buffer) &&
-          std::ranges::any_of(later,
-                              [&](const Stage& reader) { return Reads(reader, map.output()); }) &&
+          context.IsParam(ir::DominantLoad(map)->buffer) && std::ranges::any_of(later, reads_it) &&
           std::ranges::none_of(later, IsRegisterTile)) {
         return stage.block;
       }

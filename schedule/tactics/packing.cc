@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cinn_ir/access.h"
+#include "cinn_ir/loads.h"
 #include "cinn_ir/lookup.h"
 #include "cinn_ir/visit.h"
 #include "schedule/tactics/prefetch.h"
@@ -30,18 +31,21 @@ bool IsAlwaysInBounds(const Expr& e) {
   return offset && ProveNonNegative(*offset) && ProveLess(*offset, e->buffer.elements());
 }
 
+bool CanFail(const Expr& node) {
+  return node.op() == Op::kCheck || (node.op() == Op::kLoad && !ir::IsLookup(node));
+}
+
 // Finds the parts of a stage's value that are worth copying.
 class OperandFinder {
  public:
   OperandFinder(const Context& context, const Stage& stage) : context_(context), stage_(stage) {
     const ir::Computation& computation = stage.computation;
-
     can_pad_ = stage.contraction && !Uses(computation.where, computation.axes.back()) &&
                computation.init.empty();
     Search(computation.values[0]);
   }
 
-  const std::vector<Expr>& operands() const { return operands_; }
+  std::vector<Expr> operands() const { return Distinct(operands_); }
   bool can_pad() const { return can_pad_ && !operands_.empty(); }
 
  private:
@@ -77,13 +81,17 @@ class OperandFinder {
   }
 
   void Search(const Expr& e) {
-    if (e.op() == Op::kIndex || !Uses(e, stage_.computation.axes.back())) return;
-    if (ir::IsLookup(e)) {
+    if (e.op() == Op::kIndex) return;
+    if (!Uses(e, stage_.computation.axes.back())) {
+      // A variable may hold what was loaded along the axis.
+      ir::ForEachExpr(e, [&](const Expr& node) {
+        if (CanFail(node) && HasFreeVariables(node) && HasFreeVariables(e)) can_pad_ = false;
+      });
+    } else if (ir::IsLookup(e)) {
       Search(e.arg(0));
     } else if (IsOperand(e) && (!stage_.computation.where || IsAlwaysInBounds(e))) {
-      if (std::ranges::none_of(operands_, [&](const Expr& other) { return Identical(e, other); }))
-        operands_.push_back(e);
-    } else if (e.op() == Op::kIf || e.op() == Op::kCheck || e.op() == Op::kLoad) {
+      operands_.push_back(e);
+    } else if (e.op() == Op::kIf || CanFail(e)) {
       // A guard keeps loads in bounds, which a copy made ahead would not be. Nor may padding reach
       // a check.
       can_pad_ = false;
@@ -136,21 +144,19 @@ std::vector<Pack> CacheOperands(const Context& context, const Stage& stage) {
 
 void PackAlongRows(const Context& context, const Stage& stage) {
   const std::vector<Sym> axes = ir::AllAxesOf(stage.computation);
-  std::vector<Expr> packed;
-  for (const Expr& load : ir::LoadsOf(stage.computation)) {
-    const auto is_it = [&](const Expr& other) { return Identical(load, other); };
+  for (const Expr& load : Distinct(LoadsOf(stage.computation))) {
     if (!ReadsOnlyConstants(context, load) || !Uses(load, axes.back()) || !IsAlwaysInBounds(load) ||
-        ir::StrideOf(load, axes.back()) == Sym(1) || std::ranges::any_of(packed, is_it))
+        ir::StrideOf(load, axes.back()) == Sym(1))
       continue;
     std::vector<int> used;
     for (int a = 0; a < axes.size(); ++a) {
       if (Uses(load, axes[a])) used.push_back(a);
     }
-    context.schedule.CacheOperand(stage.block, packed.emplace_back(load), used);
+    context.schedule.CacheOperand(stage.block, load, used);
   }
 }
 
-void SchedulePack(const Context& context, const Pack& pack, bool in_parallel) {
+void SchedulePack(const Context& context, const Pack& pack) {
   IRSchedule& schedule = context.schedule;
   Stage stage = StageOf(context, pack.block);
   const int last = static_cast<int>(stage.spatial.size()) - 1;
@@ -168,8 +174,8 @@ void SchedulePack(const Context& context, const Pack& pack, bool in_parallel) {
   std::vector<LoopRef> order = stage.Loops();
   order.insert(order.begin() + outer_rank, parts[0]);
   schedule.Reorder(order);
-  for (int l = 0; l <= outer_rank && in_parallel; ++l) schedule.Parallel(order[l]);
   if (pack.is_constant) {
+    for (int l = 0; l <= outer_rank; ++l) schedule.Parallel(order[l]);
     // It runs once, so the shortest code is the quickest.
     schedule.Vectorize(schedule.Split(parts[1], {-1, context.target.lanes()})[1]);
   } else {

@@ -23,9 +23,8 @@ std::vector<Pack> CacheOperands(const Context& context, const Stage& stage);
 // Gives a row reduction copies, made at load, of the weights that lie across its rows.
 void PackAlongRows(const Context& context, const Stage& stage);
 
-// Stores the copy panel by panel and schedules its block: in parallel if it has no loops in common
-// with its reader.
-void SchedulePack(const Context& context, const Pack& pack, bool in_parallel);
+// Stores the copy panel by panel and schedules its block: in parallel if it runs at load.
+void SchedulePack(const Context& context, const Pack& pack);
 
 bool IsPadded(std::span<const Pack> packs);
 ir::Buffer PackedBufferOf(const Context& context, const Pack& pack);

@@ -69,6 +69,19 @@ TEST_F(CpuTacticsTest, MatmulWithSymbolicRowsPacksAndPadsItsWeights) {
   EXPECT_THAT(text, HasSubstr("f32[2, 9, 16]"));
 }
 
+TEST_F(CpuTacticsTest, WeightsThatACheckReadsAreNotPadded) {
+  const Buffer x = Input({n, 9});
+  const Buffer w = Input({9, 30}, ir::Access::kConstant);
+  Add({n, 30}, {9}, [&](auto& i, auto& k) {
+    const auto checked = [](const Expr& code) {
+      return Cast(DType::kFloat32, Check(Lt(code, Sym(100)), code, "a code is {}"));
+    };
+    return Load(x, Shape{i[0], k[0]}) *
+           WithValue(Cast(DType::kInt64, Load(w, Shape{k[0], i[1]})), checked);
+  });
+  EXPECT_THAT(Schedule({7}), HasSubstr("contraction"));
+}
+
 TEST_F(CpuTacticsTest, DeepPanelsRunInBlocksAndArePrefetched) {
   target.l1_bytes = 1 << 10;
   target.l2_bytes = 8 << 10;
