@@ -297,11 +297,11 @@ void IRSchedule::TransformLayout(BlockRef block, const std::vector<LayoutPart>& 
 }
 
 void IRSchedule::Prefetch(LoopRef loop, BlockRef block, const ir::Buffer& buffer, const Sym& offset,
-                          int cache_level, const Sym& count) {
+                          int cache_level, int64_t count) {
   const std::vector<ir::Attribute> values = {EncodeBuffer(buffer, function()),
                                              EncodeSym(offset, function(), Get(loop)),
                                              {cache_level},
-                                             EncodeSym(count, function(), Get(loop))};
+                                             {count}};
   Apply({"Prefetch", {loop, block}, values}, [&](auto& f, auto& ids) {
     return primitives::Prefetch(f, ids[0], ids[1], buffer, offset, cache_level, count);
   });

@@ -156,10 +156,10 @@ class IRSchedule {
   using LayoutPart = schedule::LayoutPart;
   void TransformLayout(BlockRef block, const std::vector<LayoutPart>& parts);
   // At the start of each iteration of `loop`, which is around `block`, prefetches `count` elements
-  // from this flat offset of a buffer that the function loads. Both are in terms of `loop` and the
-  // loops around it.
+  // from this flat offset of a buffer that the function uses. The offset is in terms of `loop`
+  // and the loops around it.
   void Prefetch(LoopRef loop, BlockRef block, const ir::Buffer& buffer, const Sym& offset,
-                int cache_level, const Sym& count = 1);
+                int cache_level, int64_t count = 1);
 
   void Annotate(BlockRef block, std::string_view key, ir::Attribute value);
   void Annotate(LoopRef loop, std::string_view key, ir::Attribute value);

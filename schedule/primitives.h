@@ -39,7 +39,7 @@ Result Annotate(const ir::Function& function, StmtId stmt, std::string_view key,
                 ir::Attribute value);
 Result Unannotate(const ir::Function& function, StmtId stmt, std::string_view key);
 Result Prefetch(const ir::Function& function, StmtId loop, StmtId block, const ir::Buffer& buffer,
-                const Sym& offset, int cache_level, const Sym& count);
+                const Sym& offset, int cache_level, int64_t count);
 
 // compute_at.cc
 Result ComputeAt(const ir::Function& function, StmtId block, StmtId loop);

@@ -127,7 +127,7 @@ constexpr Method kMethods[] = {
     {"Prefetch", 2, 4, [](auto& s, auto& c) {
        s.Prefetch(c.loop(), c.block(1), DecodeBuffer(c.value(), s.function()),
                   DecodeSym(c.value(1), s.function(), s.Get(c.loop())), c.integer(2),
-                  DecodeSym(c.value(3), s.function(), s.Get(c.loop()))); }},
+                  DecodeInt64(c.value(3))); }},
 
     {"Annotate", 1, 2, [](auto& s, auto& c) {
        c.WithEither([&](auto ref) { s.Annotate(ref, c.text(), c.value(1)); }); }},

@@ -46,7 +46,7 @@ const T& Expect(const ir::Attribute& value, std::string_view kind) {
 template <class T>
 T MemberAt(const std::vector<T>& members, const ir::Attribute& position, std::string_view kind) {
   const int index = DecodeInt(position);
-  if (index < 0 || index >= members.size()) Fail("the block has no ", kind, " ", index);
+  if (index < 0 || index >= members.size()) Fail("there is no ", kind, " ", index);
   return members[index];
 }
 

@@ -68,21 +68,20 @@ Result Unannotate(const ir::Function& function, StmtId stmt, std::string_view ke
 }
 
 Result Prefetch(const ir::Function& function, StmtId loop, StmtId block, const ir::Buffer& buffer,
-                const Sym& offset, int cache_level, const Sym& count) {
+                const Sym& offset, int cache_level, int64_t count) {
   const Site site(function, loop);
   const Site reader(function, block);
   if (!site.Contains(reader)) Fail(Describe(site.loop()), " is not around the block");
   if (!ir::UsesOf(function.body).Touches(buffer)) Fail("the function does not use that buffer");
   if (cache_level < 1 || cache_level > 3) Fail("the cache level must be 1, 2 or 3");
-  for (const Sym& e : {offset, count})
-    RequireInScope(function, reader.Ancestor(site.depth() + 1), e);
+  if (count < 0) Fail("the count is negative");
+  RequireInScope(function, reader.Ancestor(site.depth() + 1), offset);
   const int64_t step = kCacheLine / SizeOf(buffer.dtype());
   const Sym line = Sym::Index("line", CeilDiv(count, step));
   const ir::Stmt requests =
-      line.extent() == 1
-          ? ir::Stmt(ir::Prefetch{buffer, offset, cache_level})
-          : ir::For{line, ir::Prefetch{buffer, offset + line * step, cache_level},
-                    count.is_constant() ? ir::LoopKind::kUnrolled : ir::LoopKind::kSerial};
+      line.extent() == 1 ? ir::Stmt(ir::Prefetch{buffer, offset, cache_level})
+                         : ir::For{line, ir::Prefetch{buffer, offset + line * step, cache_level},
+                                   ir::LoopKind::kUnrolled};
   ir::For prefetching = site.loop();
   prefetching.body = ir::Sequence({requests, prefetching.body});
   return {Replace(function, site, std::move(prefetching))};

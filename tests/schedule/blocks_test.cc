@@ -5,8 +5,6 @@
 namespace cinter::schedule {
 namespace {
 
-const std::vector<ScalarValues> kSizes = {{{"n", 0}}, {{"n", 1}}, {{"n", 8}}, {{"n", 11}}};
-
 TEST(ComputeAtTest, ComputesWhatAnIterationReads) {
   CheckedSchedule s(kChain);
   s.ComputeAt(s.GetBlock("B"), s.Split(s.LoopsOf("C")[0], {-1, 4})[0]);

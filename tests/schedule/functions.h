@@ -1,9 +1,15 @@
 #pragma once
 
 #include <string_view>
+#include <vector>
+
+#include "tests/support/ir_testing.h"
 
 // Small functions that tests of several primitives start from.
 namespace cinter::schedule {
+
+// For a function whose size is n: empty, shorter than a tile, whole tiles, and with a tail.
+inline const std::vector<ScalarValues> kSizes = {{{"n", 0}}, {{"n", 1}}, {{"n", 8}}, {{"n", 11}}};
 
 inline constexpr std::string_view kScale = R"(
   function scale(A: f32[6, 10], out B: f32[6, 10]) {

@@ -242,7 +242,7 @@ TEST(TraceTest, PrintsOneCallALine) {
 l1, l2 = GetLoops(b0)
 l3, l4 = Split(l1, [-1, 4])
 Bind(l3, "blockIdx.x")
-Prefetch(l4, b0, 2, "loop0 * 32 + size0", 2, "1")
+Prefetch(l4, b0, 2, "loop0 * 32 + size0", 2, 1)
 b5 = GetBlock("B")
 b6 = CacheWrite(b5, 0, "local")
 )");

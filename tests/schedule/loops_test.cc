@@ -6,8 +6,6 @@
 namespace cinter::schedule {
 namespace {
 
-const std::vector<ScalarValues> kSizes = {{{"n", 0}}, {{"n", 1}}, {{"n", 8}}, {{"n", 11}}};
-
 TEST(SplitTest, BindsTheBlockToTheNewLoops) {
   CheckedSchedule s(kScale);
   s.Split(s.LoopsOf("B")[1], {-1, 4});

@@ -7,8 +7,6 @@ namespace {
 
 using ir::Scope;
 
-const std::vector<ScalarValues> kSizes = {{{"n", 0}}, {{"n", 1}}, {{"n", 8}}, {{"n", 11}}};
-
 // The right operand of kMatmulRelu's product.
 ir::Expr RightOperandOf(IRSchedule& s) {
   return s.Get(s.GetBlock("matmul")).body.As<ir::Update>()->values[0].arg(1);
@@ -261,6 +259,9 @@ TEST(PrefetchTest, AsksAtTheStartOfEachIteration) {
   s.Prefetch(l[0], block, a, next_row, 1);
   EXPECT_EQ(s.Outline(), "i:n {prefetch, j:8 B}, i:n j:8 C");
   EXPECT_THAT(ir::ToString(s.function()), testing::HasSubstr("prefetch(A, i * 8 + 8, 1)"));
+  s.ExpectRefused("count is negative", [&] { s.Prefetch(l[1], block, a, 0, 2, -1); });
+  s.Prefetch(l[1], block, a, 0, 2, 40);
+  EXPECT_THAT(s.Outline(), testing::HasSubstr("j:8 {line:3:unroll prefetch, B}"));
   s.ExpectSound(kSizes);
 }
 
