@@ -14,8 +14,8 @@ using ir::Expr;
 using ir::Op;
 using Kind = graph::Primitive::Kind;
 
-// The most terms whose sum surely fits an int32, whatever the types of bytes and zero points.
-constexpr int64_t kMaxTerms = std::numeric_limits<int32_t>::max() / ((255 + 128) * (255 + 128));
+// The most terms whose sum surely fits an int32, however far the bytes are from their zero points.
+constexpr int64_t kMaxTerms = std::numeric_limits<int32_t>::max() / (255 * 255);
 
 // The tensor's element that a factor reads, before any cast.
 Expr LoadOf(const Expr& factor) { return factor.op() == Op::kCast ? factor.arg(0) : factor; }

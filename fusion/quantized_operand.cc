@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cinn_ir/loads.h"
+
 namespace cinter::fusion {
 namespace {
 
@@ -17,9 +19,10 @@ Expr UnfoldDownToBytes(const Splicer& splicer, Expr e) {
   return e;
 }
 
-bool IsInByteRange(const Expr& e) {
-  if (const auto constant = AsConst(e)) return constant->AsInt() >= -128 && constant->AsInt() < 256;
-  return e.op() == Op::kCast && IsByte(e.arg(0));
+// Padding stores the zero point as one of the bytes.
+bool IsInRangeOf(const Expr& byte, const Expr& zero) {
+  if (AsConst(zero)) return Identical(ir::Cast(zero.dtype(), ir::Cast(byte.dtype(), zero)), zero);
+  return zero.op() == Op::kCast && zero.arg(0).dtype() == byte.dtype();
 }
 
 bool UsesIndices(const Expr& e) {
@@ -27,11 +30,6 @@ bool UsesIndices(const Expr& e) {
 }
 
 }  // namespace
-
-bool IsPlainByteLoad(const Expr& e) {
-  const auto is_sym = [](const Expr& index) { return AsSym(index).has_value(); };
-  return e.op() == Op::kLoad && IsByte(e) && std::ranges::all_of(e->args, is_sym);
-}
 
 std::optional<QuantizedOperand> MatchQuantized(const Splicer& splicer, const Expr& factor) {
   QuantizedOperand operand{.zero = Int32(0)};
@@ -52,7 +50,7 @@ std::optional<QuantizedOperand> MatchQuantized(const Splicer& splicer, const Exp
     descend(0);
   }
   if (e.dtype() == DType::kInt32 && e.op() == Op::kCast) descend(0);
-  if (!IsPlainByteLoad(e) || !IsInByteRange(operand.zero) ||
+  if (!IsByte(e) || !IsDirectLoad(e) || !IsInRangeOf(e, operand.zero) ||
       (operand.inside && (UsesIndices(operand.zero) || UsesIndices(operand.scale)))) {
     return std::nullopt;
   }

@@ -11,13 +11,11 @@ inline constexpr int kBytesPerWord = 4;
 inline ir::Expr Int32(int64_t value) { return ir::Int(DType::kInt32, value); }
 inline bool IsZero(const ir::Expr& e) { return AsConst(e) && AsConst(e)->AsDouble() == 0; }
 inline bool IsByte(const ir::Expr& e) { return IsInteger(e.dtype()) && SizeOf(e.dtype()) == 1; }
-// Whether `e` loads a byte from a place that does not depend on data.
-bool IsPlainByteLoad(const ir::Expr& e);
 
 // A factor of a contraction that is (byte - zero) * scale where `inside` holds, and else 0.
 struct QuantizedOperand {
   ir::Expr byte;    // A load of an 8-bit integer.
-  ir::Expr zero;    // An int32 in the range of such a type.
+  ir::Expr zero;    // An int32 in the range of the byte's type.
   ir::Expr scale;   // Null for an integer factor.
   ir::Expr inside;  // Null without padding. With it, the tensor has one zero point and scale.
 };
