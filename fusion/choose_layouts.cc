@@ -5,16 +5,20 @@
 
 #include "cinn_ir/visit.h"
 #include "fusion/dataflow.h"
+#include "fusion/replace_loads.h"
 
 namespace cinter::fusion {
 namespace {
 
+using graph::Primitive;
 using ir::Computation;
 using ir::Expr;
 
 // Too few for the lanes of a vector.
 constexpr double kFewChannels = 4;
 constexpr double kFewFilters = 8;
+// Each operand that a map transposes takes a network of shuffles, to compile and to run.
+constexpr size_t kMaxTransposes = 8;
 
 // The distance in memory along an axis, or along the innermost dimension whose index uses it.
 double DistanceAlong(const Expr& load, const Sym& axis) {
@@ -42,6 +46,37 @@ int PositionOf(const Sym& axis, std::span<const Sym> axes) {
 }
 
 double ExtentOf(const Sym& axis) { return ir::Estimate(axis.extent()); }
+
+// The order of a map's operands, if many of them lie across its result.
+std::optional<std::vector<Sym>> OrderOfManyOperands(const Computation& map) {
+  std::vector<Expr> across = ir::WalksOf(map);
+  std::erase_if(across, [&](const Expr& load) {
+    return map.axes.empty() || ir::AxesUsedBy(load, map.axes) != map.axes ||
+           InOrderOf(load, map.axes).back() == map.axes.back();
+  });
+  return across.size() > kMaxTransposes ? std::optional(InOrderOf(across[0], map.axes))
+                                        : std::nullopt;
+}
+
+// Computes such a map in its operands' order, and transposes the result alone.
+graph::Graph TransposeOnce(graph::Graph graph) {
+  std::vector<Primitive> primitives;
+  for (Primitive& primitive : graph.primitives) {
+    Computation& map = primitive.computation;
+    const auto axes =
+        primitive.kind == Primitive::Kind::kMap ? OrderOfManyOperands(map) : std::nullopt;
+    if (axes) {
+      const ir::Buffer twin(map.output().name() + "_across", map.output().dtype(),
+                            ir::ExtentsOf(*axes));
+      primitives.push_back(
+          {primitive.kind, WithOwnAxes({{twin}, *axes, map.values}), {}, primitive.nodes});
+      map.values = {ir::Load(twin, *axes)};
+    }
+    primitives.push_back(std::move(primitive));
+  }
+  graph.primitives = std::move(primitives);
+  return graph;
+}
 
 class LayoutChooser {
  public:
@@ -173,8 +208,8 @@ class LayoutChooser {
   // Lays out what only this primitive reads in the order in which it reads.
   void ArrangeActivation(int p, const Expr& load) {
     const int writer = flow_.WriterOf(load->buffer);
-    if (writer == Dataflow::kNone || IsPinned(writer) || load->buffer.rank() == 0 ||
-        flow_.ReadersOf(load->buffer).size() != 1 || ComputationAt(p).axes.empty()) {
+    if (writer == Dataflow::kNone || flow_.ReadersOf(load->buffer).size() != 1 ||
+        IsPinned(writer) || load->buffer.rank() == 0 || ComputationAt(p).axes.empty()) {
       return;
     }
     const std::vector<Sym> old_axes = ComputationAt(writer).axes;
@@ -199,6 +234,8 @@ class LayoutChooser {
 
 }  // namespace
 
-graph::Graph ChooseLayouts(graph::Graph graph) { return LayoutChooser(std::move(graph)).Run(); }
+graph::Graph ChooseLayouts(graph::Graph graph) {
+  return TransposeOnce(LayoutChooser(std::move(graph)).Run());
+}
 
 }  // namespace cinter::fusion

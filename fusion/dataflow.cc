@@ -58,8 +58,8 @@ void Redirect(graph::Primitive& reader, const ir::Buffer& from, const ir::Buffer
                [&](const ir::Expr& root) { return ir::ReplaceBuffer(root, from, to, rewrite); });
 }
 
-Dataflow::Dataflow(const graph::Graph& graph)
-    : outputs_(graph.outputs.begin(), graph.outputs.end()) {
+Dataflow::Dataflow(const graph::Graph& graph) {
+  for (int o = 0; o < graph.outputs.size(); ++o) outputs_[graph.outputs[o]] = o;
   for (const graph::Constant& constant : graph.constants) constants_.insert(constant.buffer);
   for (int p = 0; p < graph.primitives.size(); ++p) {
     const graph::Primitive& primitive = graph.primitives[p];
@@ -101,7 +101,7 @@ void Dataflow::SetAxes(graph::Graph& graph, int primitive, std::vector<Sym> axes
     const ir::Buffer reshaped(output.name(), output.dtype(), ir::ExtentsOf(computation.axes));
     for (const int reader : ReadersOf(output))
       Redirect(graph.primitives[reader], output, reshaped, rewrite);
-    if (IsOutput(output)) std::ranges::replace(graph.outputs, output, reshaped);
+    if (IsOutput(output)) graph.outputs[outputs_.at(output)] = reshaped;
     Rekey(writers_, output, reshaped);
     Rekey(readers_, output, reshaped);
     Rekey(outputs_, output, reshaped);

@@ -12,6 +12,9 @@
 
 namespace cinter::fusion {
 
+// The most instructions that a contraction spends on decoding a weight, each time it reads it.
+inline constexpr int kMaxDecodingCost = 100;
+
 inline bool HasOwnLoops(const graph::Primitive& primitive) {
   return primitive.kind == graph::Primitive::Kind::kFunction;
 }
@@ -55,7 +58,7 @@ class Dataflow {
 
   absl::flat_hash_map<ir::Buffer, int> writers_;
   absl::flat_hash_map<ir::Buffer, std::vector<int>> readers_;
-  absl::flat_hash_set<ir::Buffer> outputs_;
+  absl::flat_hash_map<ir::Buffer, int> outputs_;  // With their positions.
   absl::flat_hash_set<ir::Buffer> constants_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cinn_ir/loads.h"
 #include "cinn_ir/recompute.h"
 #include "cinn_ir/visit.h"
 #include "fusion/dataflow.h"
@@ -31,9 +32,7 @@ int NodesOf(const Computation& computation) {
 // A plain view, or a value that comes from indices alone.
 bool IsFree(const Computation& map) {
   const Expr& value = map.values.front();
-  const auto is_sym = [](const Expr& index) { return AsSym(index).has_value(); };
-  return value->args.empty() ||
-         (value.op() == Op::kLoad && std::ranges::all_of(value->args, is_sym));
+  return value->args.empty() || IsDirectLoad(value);
 }
 
 // Whether each point of a map loads another element. The map may still have more points than there
@@ -63,7 +62,8 @@ class Inliner {
       : graph_(std::move(graph)),
         flow_(graph_),
         padding_(padding),
-        repeated_cost_(graph_.primitives.size()) {
+        repeated_cost_(graph_.primitives.size()),
+        decoding_cost_(graph_.primitives.size()) {
     for (const Primitive& primitive : graph_.primitives) {
       from_weights_.push_back(std::ranges::all_of(
           InputsOf(primitive), [&](const ir::Buffer& input) { return IsFromWeights(input); }));
@@ -95,12 +95,9 @@ class Inliner {
 
   // The different elements of `buffer` that one point of `reader` loads.
   std::vector<Expr> LoadsBy(int reader, const ir::Buffer& buffer) const {
-    std::vector<Expr> loads;
-    for (const Expr& load : ir::LoadsOf(graph_.primitives[reader].computation)) {
-      const auto is_same = [&](const Expr& other) { return Identical(load, other); };
-      if (load->buffer == buffer && std::ranges::none_of(loads, is_same)) loads.push_back(load);
-    }
-    return loads;
+    std::vector<Expr> loads = ir::LoadsOf(graph_.primitives[reader].computation);
+    std::erase_if(loads, [&](const Expr& load) { return load->buffer != buffer; });
+    return Distinct(loads);
   }
 
   // Returns whether nothing reads the primitive's result any more.
@@ -127,6 +124,7 @@ class Inliner {
                    [&](const Expr& root) { return ReplaceLoads(root, computation); });
       reader.nodes.insert(reader.nodes.end(), producer.nodes.begin(), producer.nodes.end());
       for (const ir::Buffer& input : inputs) readers_[input].push_back(r);
+      if (from_weights_[p]) decoding_cost_[r] += ir::CostOf(computation.values.front());
     }
     return true;
   }
@@ -134,14 +132,15 @@ class Inliner {
   bool Fits(int p, int r) const {
     const Computation& producer = graph_.primitives[p].computation;
     const Primitive& reader = graph_.primitives[r];
-    if (HasOwnLoops(reader)) return false;
+    const std::vector<Expr> loads = LoadsBy(r, producer.output());
+    const auto stays_short = [&](const Expr& load) { return KeepsIndicesShort(load, producer); };
+    if (HasOwnLoops(reader) || !std::ranges::all_of(loads, stays_short)) return false;
     if (IsFree(producer)) return true;
     // An output's layout is not free to choose.
     if (flow_.IsOutput(reader.computation.output()) && ChoosesByRemainder(producer)) return false;
     if (flow_.IsConstant(producer.output()) && !flow_.IsConstant(reader.computation.output()))
       return false;
-    const auto copies = static_cast<int>(LoadsBy(r, producer.output()).size());
-    return NodesOf(reader.computation) + copies * NodesOf(producer) <= kMaxNodes;
+    return NodesOf(reader.computation) + std::ssize(loads) * NodesOf(producer) <= kMaxNodes;
   }
 
   // A weight that is widened or dequantised stays small in memory, and the right operand of a
@@ -150,7 +149,10 @@ class Inliner {
     if (!IsContract(graph_.primitives[r])) return false;
     const Computation& producer = graph_.primitives[p].computation;
     const Computation& reader = graph_.primitives[r].computation;
-    if (from_weights_[p]) return ir::IsStatic(producer) && !ir::LoadsOf(producer).empty();
+    if (from_weights_[p]) {
+      return ir::IsStatic(producer) && !ir::LoadsOf(producer).empty() &&
+             decoding_cost_[r] + ir::CostOf(producer.values.front()) <= kMaxDecodingCost;
+    }
     const auto contraction = ir::MatchContraction(reader, flow_.constant_test());
     const auto is_the_load = [&](const Expr& panel) { return Identical(panel, load); };
     const auto is_weight = [&](const Expr& other) { return IsFromWeights(other->buffer); };
@@ -215,7 +217,9 @@ class Inliner {
   Dataflow flow_;  // Of the graph as it was.
   Padding padding_;
   absl::flat_hash_map<ir::Buffer, std::vector<int>> readers_;  // Among the primitives kept so far.
+  // What each reader has taken on: work that others do too, and work on weights.
   std::vector<int> repeated_cost_;
+  std::vector<int> decoding_cost_;
   std::vector<bool> from_weights_;
 };
 

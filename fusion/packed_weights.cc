@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "cinn_ir/loads.h"
 #include "cinn_ir/visit.h"
 #include "fusion/quantized_operand.h"
 #include "fusion/replace_loads.h"
@@ -205,7 +206,7 @@ Expr CodeIn(const Expr& weight) {
   bool is_plain = true;
   ir::ForEachExpr(weight, [&](const Expr& e) {
     const bool loads_byte = e.op() == Op::kLoad && IsByte(e);
-    is_plain = is_plain && e.op() != Op::kIf && (!loads_byte || IsPlainByteLoad(e));
+    is_plain = is_plain && e.op() != Op::kIf && (!loads_byte || IsDirectLoad(e));
     if (!code && loads_byte) code = e;
   });
   return is_plain ? code : Expr();
@@ -217,7 +218,7 @@ bool TryToRewrite(Splicer& splicer, const Computation& sum) {
     return false;
   }
   const Expr& right = sum.values[0].arg(1);
-  if (!splicer.ReadsOnlyWeights(right)) return false;
+  if (!splicer.DecodesWeights(right)) return false;
   const Expr weight = Expand(splicer, right, IsByte);
   const Expr code = CodeIn(weight);
   if (!code || !Uses(code, sum.reduce_axes[0])) return false;

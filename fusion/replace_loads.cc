@@ -49,6 +49,31 @@ Expr Replace(const Expr& e, const Expr& load, const ir::Computation& producer) {
                        [&](const Expr& value) { return ReplaceAll(e, load, value); });
 }
 
+// The indices in `e` and the operations on them. Arithmetic on sizes alone does not count.
+int LengthOf(const Sym& e) {
+  int length = 0;
+  for (const SymTerm& term : e.terms()) {
+    for (const auto& atom : term.factors) {
+      const int inside = atom->is_symbol() ? 0 : LengthOf(atom->a) + LengthOf(atom->b);
+      if (inside > 0 || atom->kind == SymAtom::Kind::kIndex) length += inside + 1;
+    }
+  }
+  return length;
+}
+
+int LengthOf(const Expr& e) {
+  int length = std::max(LengthOf(e->index), 1);
+  for (const Expr& arg : e->args) length += LengthOf(arg);
+  return length;
+}
+
+int LongestIndexIn(const Expr& e) {
+  if (e.op() == Op::kLoad || e.op() == Op::kIndex) return LengthOf(e);
+  int longest = 0;
+  for (const Expr& arg : e->args) longest = std::max(longest, LongestIndexIn(arg));
+  return longest;
+}
+
 }  // namespace
 
 ir::Computation WithOwnAxes(ir::Computation computation) {
@@ -78,6 +103,14 @@ Expr ReplaceLoads(const Expr& e, const ir::Computation& producer) {
     if (loads.size() == 1) return ReplaceAll(result, loads[0], ValueAt(producer, loads[0]));
     result = Replace(result, loads.back(), producer);
   }
+}
+
+bool KeepsIndicesShort(const Expr& load, const ir::Computation& producer) {
+  constexpr int kMaxLength = 100;
+  const auto is_simple = [](const Expr& index) { return LengthOf(index) == 1; };
+  return std::ranges::all_of(load->args, is_simple) ||
+         LongestIndexIn(ValueAt(producer, load)) <=
+             std::max({kMaxLength, LengthOf(load), LongestIndexIn(producer.values.front())});
 }
 
 }  // namespace cinter::fusion

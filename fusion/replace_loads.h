@@ -17,4 +17,8 @@ ir::Expr ReplaceAll(const ir::Expr& e, const ir::Expr& from, const ir::Expr& to)
 //   t[j] * exp(t[j])   becomes   let v = x[j] + 1 in v * exp(v)
 ir::Expr ReplaceLoads(const ir::Expr& e, const ir::Computation& producer);
 
+// Whether that leaves indices of a bounded length. Each reshape of a transpose uses its index
+// several times, so a chain of them that does not cancel would grow exponentially.
+bool KeepsIndicesShort(const ir::Expr& load, const ir::Computation& producer);
+
 }  // namespace cinter::fusion

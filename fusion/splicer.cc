@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "cinn_ir/visit.h"
 #include "fusion/replace_loads.h"
 
 namespace cinter::fusion {
@@ -19,29 +20,48 @@ bool IsFormula(const Primitive& primitive) {
 
 graph::Graph Splicer::Run(graph::Graph graph, Rewrite rewrite, Primitive::Kind kind) {
   Splicer splicer(graph);
-  for (const Primitive& primitive : graph.primitives) {
+  std::vector<std::vector<Primitive>> replacements(graph.primitives.size());
+  for (size_t p = 0; p < graph.primitives.size(); ++p) {
+    const Primitive& primitive = graph.primitives[p];
     const ir::Computation& computation = primitive.computation;
     splicer.source_ = &primitive;
     const bool is_wanted = primitive.kind == kind && computation.init.empty() &&
                            (!IsContract(primitive) || computation.values[0].op() == ir::Op::kMul);
-    if (!is_wanted || !rewrite(splicer, computation)) splicer.primitives_.push_back(primitive);
-    if (IsFormula(primitive) && ir::IsStatic(computation) &&
-        splicer.ReadsOnlyWeights(computation.values[0]))
-      splicer.from_weights_.insert(computation.output());
+    if (is_wanted && rewrite(splicer, computation))
+      replacements[p] = std::exchange(splicer.added_, {});
+    if (!IsFormula(primitive) || !ir::IsStatic(computation)) continue;
+    const int cost = splicer.DecodingCostOf(computation.values[0]) + 1;  // A view counts too.
+    if (cost <= kMaxDecodingCost) splicer.decoding_costs_[computation.output()] = cost;
   }
-  graph.primitives = std::move(splicer.primitives_);
+  std::vector<Primitive> old = std::exchange(graph.primitives, {});
+  graph.primitives.reserve(old.size());
+  for (size_t p = 0; p < old.size(); ++p) {
+    if (replacements[p].empty()) graph.primitives.push_back(std::move(old[p]));
+    std::ranges::move(replacements[p], std::back_inserter(graph.primitives));
+  }
   return graph;
 }
 
-bool Splicer::ReadsOnlyWeights(const Expr& e) const {
-  return (e.op() != ir::Op::kLoad || IsConstant(e->buffer) || from_weights_.contains(e->buffer)) &&
-         std::ranges::all_of(e->args, [&](const Expr& arg) { return ReadsOnlyWeights(arg); });
+bool Splicer::IsView(const ir::Buffer& buffer) const {
+  const int writer = flow_.WriterOf(buffer);
+  return writer != Dataflow::kNone && graph_.primitives[writer].kind == Primitive::Kind::kView;
+}
+
+int Splicer::DecodingCostOf(const Expr& e) const {
+  int cost = ir::CostOf(e);
+  ir::ForEachExpr(e, [&](const Expr& node) {
+    if (node.op() != ir::Op::kLoad || IsConstant(node->buffer)) return;
+    const auto known = decoding_costs_.find(node->buffer);
+    cost += known != decoding_costs_.end() ? known->second : kMaxDecodingCost + 1;
+  });
+  return cost;
 }
 
 Expr Splicer::Unfold(const Expr& e) const {
   const int writer = e.op() == ir::Op::kLoad ? flow_.WriterOf(e->buffer) : Dataflow::kNone;
   if (writer == Dataflow::kNone || !IsFormula(graph_.primitives[writer])) return {};
-  return ReplaceLoads(e, graph_.primitives[writer].computation);
+  const ir::Computation& map = graph_.primitives[writer].computation;
+  return KeepsIndicesShort(e, map) ? ReplaceLoads(e, map) : Expr();
 }
 
 Expr Splicer::Add(Primitive::Kind kind, const std::string& role, const std::vector<Sym>& axes,
@@ -60,7 +80,7 @@ Expr Splicer::AddAtLoad(const std::string& role, const std::vector<Sym>& axes, c
 }
 
 void Splicer::Finish(Primitive::Kind kind, ir::Computation computation) {
-  primitives_.push_back({kind, WithOwnAxes(std::move(computation)), {}, source_->nodes});
+  added_.push_back({kind, WithOwnAxes(std::move(computation)), {}, source_->nodes});
 }
 
 Expr Splicer::LoadConverted(const Expr& load, absl::FunctionRef<Expr(const Expr&)> convert) {

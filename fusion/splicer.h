@@ -14,17 +14,20 @@ namespace cinter::fusion {
 // for it.
 class Splicer {
  public:
-  // Returns whether it added what writes the result. A contraction has a product of two factors.
+  // Adds what writes the result and returns true, or adds nothing. A contraction has a product of
+  // two factors.
   using Rewrite = absl::FunctionRef<bool(Splicer&, const ir::Computation&)>;
 
   static graph::Graph Run(graph::Graph graph, Rewrite rewrite,
                           graph::Primitive::Kind kind = graph::Primitive::Kind::kContract);
 
-  // These three know the graph as it was.
+  // These four know the graph as it was.
   bool IsConstant(const ir::Buffer& buffer) const { return flow_.IsConstant(buffer); }
-  // Whether all that `e` loads is a weight, or made from weights by maps of fixed size.
-  bool ReadsOnlyWeights(const ir::Expr& e) const;
-  // What `e` stands for, if it is a load of the result of a map or a view. Null otherwise.
+  bool IsView(const ir::Buffer& buffer) const;
+  // Whether all that `e` loads is a weight, or made from weights by a few maps of fixed size.
+  bool DecodesWeights(const ir::Expr& e) const { return DecodingCostOf(e) <= kMaxDecodingCost; }
+  // What `e` stands for, if it loads the result of a map or a view and its indices stay short. Null
+  // otherwise.
   ir::Expr Unfold(const ir::Expr& e) const;
 
   // Adds `value` over `axes`, and returns the load of the result at those axes. With `summed` axes
@@ -34,6 +37,8 @@ class Splicer {
                const ir::Expr& where = {}, ir::Op op = ir::Op::kAdd);
   // Adds a map of weights that runs at load, even if it enlarges them.
   ir::Expr AddAtLoad(const std::string& role, const std::vector<Sym>& axes, const ir::Expr& value);
+  // Pins the order of the axes of what was added last.
+  void KeepLayout() { added_.back().keeps_layout = true; }
   // Adds what writes the replaced primitive's own result.
   void Finish(graph::Primitive::Kind kind, ir::Computation computation);
 
@@ -44,11 +49,14 @@ class Splicer {
  private:
   explicit Splicer(const graph::Graph& graph) : graph_(graph), flow_(graph) {}
 
+  // Of `e` with all its maps unfolded. More than the most if it reads anything but weights.
+  int DecodingCostOf(const ir::Expr& e) const;
+
   const graph::Graph& graph_;
   Dataflow flow_;
   const graph::Primitive* source_ = nullptr;
-  std::vector<graph::Primitive> primitives_;
-  absl::flat_hash_set<ir::Buffer> from_weights_;  // Up to `source_`.
+  std::vector<graph::Primitive> added_;                  // For `source_`.
+  absl::flat_hash_map<ir::Buffer, int> decoding_costs_;  // Of such maps, up to `source_`.
   absl::flat_hash_map<ir::Buffer, ir::Buffer> converted_;
 };
 

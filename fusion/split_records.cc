@@ -1,6 +1,7 @@
 #include "fusion/split_records.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "fusion/dataflow.h"
 
@@ -15,51 +16,43 @@ constexpr int64_t kMinFields = 5;
 constexpr int64_t kMaxFields = 24;
 constexpr double kMinRecords = 64;
 
-class RecordFinder {
- public:
-  RecordFinder(const graph::Graph& graph, const Dataflow& flow) : graph_(graph), flow_(flow) {
-    for (const Primitive& primitive : graph.primitives) {
-      const ir::Computation& reduction = primitive.computation;
-      if (primitive.kind != Primitive::Kind::kReduce || reduction.reduce_axes.size() != 1) continue;
-      const Sym& fields = reduction.reduce_axes[0].extent();
-      if (fields.lower() >= kMinFields && fields.upper() <= kMaxFields)
-        Search(reduction, reduction.reduce_axes[0]);
-    }
-  }
+bool ReducesShortRows(const Primitive& primitive) {
+  const std::vector<Sym>& axes = primitive.computation.reduce_axes;
+  return primitive.kind == Primitive::Kind::kReduce && axes.size() == 1 &&
+         axes[0].extent().lower() >= kMinFields && axes[0].extent().upper() <= kMaxFields;
+}
 
-  bool Found(const Buffer& buffer) const { return seen_.contains(buffer); }
+// Whether the load walks many whole records, with their fields along the last of `axes`.
+bool WalksRecords(const ir::Expr& load, const std::vector<Sym>& axes) {
+  const Sym& field = axes.back();
+  return !load->args.empty() && AsSym(load->args.back()) == field &&
+         load->buffer.shape().back() == field.extent() && ir::AxesUsedBy(load, axes) == axes &&
+         ir::PointsOf(axes) >= kMinRecords * ir::Estimate(field.extent());
+}
 
- private:
-  // Goes back through maps, to the buffers that have a record for each point of the computation.
-  void Search(const ir::Computation& reader, const Sym& field) {
-    const std::vector<Sym> axes = ir::AllAxesOf(reader);
+// The buffers whose records reach such a reduction, directly or through maps.
+absl::flat_hash_set<Buffer> FindRecords(const graph::Graph& graph) {
+  absl::flat_hash_set<Buffer> records;
+  for (const Primitive& primitive : graph.primitives | std::views::reverse) {
+    const ir::Computation& reader = primitive.computation;
+    if (!ReducesShortRows(primitive) &&
+        !(primitive.kind == Primitive::Kind::kMap && records.contains(reader.output())))
+      continue;
     for (const ir::Expr& load : ir::LoadsOf(reader)) {
-      if (load->args.empty() || AsSym(load->args.back()) != field ||
-          load->buffer.shape().back() != field.extent() || ir::AxesUsedBy(load, axes) != axes ||
-          ir::PointsOf(axes) < kMinRecords * ir::Estimate(field.extent()) ||
-          !seen_.insert(load->buffer).second)
-        continue;
-      const int writer = flow_.WriterOf(load->buffer);
-      if (writer != Dataflow::kNone && graph_.primitives[writer].kind == Primitive::Kind::kMap) {
-        const ir::Computation& map = graph_.primitives[writer].computation;
-        Search(map, map.axes.back());
-      }
+      if (WalksRecords(load, ir::AllAxesOf(reader))) records.insert(load->buffer);
     }
   }
-
-  const graph::Graph& graph_;
-  const Dataflow& flow_;
-  absl::flat_hash_set<Buffer> seen_;
-};
+  return records;
+}
 
 }  // namespace
 
 graph::Graph SplitRecords(graph::Graph graph) {
   const Dataflow flow(graph);
-  const RecordFinder finder(graph, flow);
+  const absl::flat_hash_set<Buffer> records = FindRecords(graph);
   std::vector<Primitive> copies;
   for (const Buffer& input : graph.inputs) {
-    if (!finder.Found(input)) continue;
+    if (!records.contains(input)) continue;
     // Axes of extent 1 are gone from every other primitive.
     Shape axes = ir::AxesFor(input.shape());
     std::ranges::replace_if(axes, [](const Sym& axis) { return axis.extent() == 1; }, Sym(0));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cinn_ir/loads.h"
 #include "cinn_ir/visit.h"
 #include "fusion/dataflow.h"
 #include "fusion/replace_loads.h"
@@ -45,7 +46,7 @@ std::optional<Row> ShortRowOf(const Computation& computation, const Target& targ
 
 void SpreadOperands(Primitive& primitive, const Row& row, std::vector<Primitive>& before) {
   Computation& computation = primitive.computation;
-  for (const Expr& load : ir::LoadsOf(computation)) {
+  for (const Expr& load : Distinct(LoadsOf(computation))) {
     const bool is_plain = std::ranges::all_of(
         load->args, [&](const Expr& index) { return AsSym(index).value_or(0).is_index(); });
     if (!is_plain || Uses(load, row.outer) == Uses(load, row.inner) ||

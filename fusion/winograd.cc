@@ -4,14 +4,14 @@
 #include <cmath>
 
 #include "fusion/legality.h"
-#include "fusion/replace_loads.h"
+#include "fusion/splicer.h"
 
 namespace cinter::fusion {
 namespace {
 
-using graph::Primitive;
 using ir::Buffer;
 using ir::Expr;
+using Kind = graph::Primitive::Kind;
 using Matrix = std::vector<std::vector<double>>;
 
 constexpr int64_t kTaps = 3;
@@ -61,8 +61,8 @@ struct Convolution {
   bool RunsByBand(int tile) const {
     return height.is_constant() && WeightBytesOf(tile) <= RereadableBytes(TilesOf(tile));
   }
-  Buffer input;                    // Already padded.
-  const ir::Computation* padding;  // What writes the input, if that is a view.
+
+  Buffer input;  // Already padded.
   Buffer weights;
   Sym batch;
   Sym filters;
@@ -71,12 +71,9 @@ struct Convolution {
   Sym width;
 };
 
-std::optional<Convolution> Match(const Primitive& primitive, const graph::Graph& graph,
-                                 const Dataflow& flow) {
-  const ir::Computation& sum = primitive.computation;
-  if (!IsContract(primitive) || sum.axes.size() != 4 || sum.reduce_axes.size() != 3 || sum.where ||
-      !sum.init.empty() || sum.output().dtype() != DType::kFloat32 ||
-      sum.values[0].op() != ir::Op::kMul) {
+std::optional<Convolution> Match(const Splicer& splicer, const ir::Computation& sum) {
+  if (sum.axes.size() != 4 || sum.reduce_axes.size() != 3 || sum.where ||
+      sum.output().dtype() != DType::kFloat32) {
     return std::nullopt;
   }
   const std::vector<Sym>& i = sum.axes;
@@ -89,16 +86,11 @@ std::optional<Convolution> Match(const Primitive& primitive, const graph::Graph&
   const Expr w = as_stored(sum.values[0].arg(1));
   if (k[1].extent() != kTaps || k[2].extent() != kTaps ||
       !loads(x, {i[0], k[0], i[2] + k[1], i[3] + k[2]}) || !loads(w, {i[1], k[0], k[1], k[2]}) ||
-      !flow.IsConstant(w->buffer) || flow.IsConstant(x->buffer)) {
+      !splicer.IsConstant(w->buffer) || splicer.IsConstant(x->buffer)) {
     return std::nullopt;
   }
-  const int writer = flow.WriterOf(x->buffer);
-  const bool is_view =
-      writer != Dataflow::kNone && graph.primitives[writer].kind == Primitive::Kind::kView;
-  return Convolution{x->buffer,     is_view ? &graph.primitives[writer].computation : nullptr,
-                     w->buffer,     i[0].extent(),
-                     i[1].extent(), k[0].extent(),
-                     i[2].extent(), i[3].extent()};
+  return Convolution{x->buffer,     w->buffer,     i[0].extent(), i[1].extent(),
+                     k[0].extent(), i[2].extent(), i[3].extent()};
 }
 
 // The side of the best output tile, or 1 for the direct method.
@@ -153,105 +145,101 @@ Expr Multiply(const Matrix& matrix, const Sym& row, const Buffer& source,
 
 class Rewriter {
  public:
-  Rewriter(const Primitive& original, std::vector<Primitive>& primitives)
-      : original_(original), primitives_(primitives) {}
+  Rewriter(Splicer& splicer, const Convolution& conv, int tile)
+      : splicer_(splicer),
+        conv_(conv),
+        tile_(tile),
+        transforms_(tile),
+        side_(tile + kTaps - 1),
+        down_(CeilDiv(conv.height, tile)),
+        across_(CeilDiv(conv.width, tile)) {}
 
-  void Run(const Convolution& conv, int tile) {
-    const Transforms transforms(tile);
-    const Sym side = tile + kTaps - 1;
-    const Sym down = CeilDiv(conv.height, tile);
-    const Sym across = CeilDiv(conv.width, tile);
-
-    // Each transform works first down the columns of a whole band of tiles, then along each row.
-    const Shape band_shape = {conv.batch, down, side, across * tile + kTaps - 1, conv.channels};
-    const Buffer band = Add(Primitive::Kind::kView, "band", band_shape, [&](const Shape& i) {
-      const Sym h = i[1] * tile + i[2];
-      const Expr is_inside =
-          And(ir::Lt(h, conv.input.shape()[2]), ir::Lt(i[3], conv.input.shape()[3]));
-      const Expr element = ir::Load(conv.input, Shape{i[0], i[4], h, i[3]});
-      return ir::IfThenElse(
-          is_inside,
-          Widened(conv.padding != nullptr ? ReplaceLoads(element, *conv.padding) : element),
-          Float(0));
-    });
-    primitives_.back().keeps_layout = true;
-    const Buffer columns = Add(Primitive::Kind::kMap, "columns", band_shape, [&](const Shape& i) {
-      return Multiply(transforms.input, i[2], band,
-                      [&](int k) { return Shape{i[0], i[1], k, i[3], i[4]}; });
-    });
-    const Buffer inputs = Add(
-        Primitive::Kind::kMap, "inputs", {conv.batch, down, across, side, side, conv.channels},
-        [&](const Shape& i) {
-          return Multiply(transforms.input, i[4], columns,
-                          [&](int k) { return Shape{i[0], i[1], i[3], i[2] * tile + k, i[5]}; });
-        });
-
-    const Buffer weights =
-        TransformWeights(TransformWeights(conv.weights, transforms.weight), transforms.weight);
-    const Sym c = Sym::Index("c", conv.channels);
-    const Buffer products = Add(Primitive::Kind::kContract, "products",
-                                {side, side, conv.batch, down, across, conv.filters},
-                                [&](const Shape& i) {
-                                  return ir::Load(inputs, Shape{i[2], i[3], i[4], i[0], i[1], c}) *
-                                         ir::Load(weights, Shape{i[0], i[1], i[5], c});
-                                },
-                                {c});
-
-    // The rows of a band share an axis either with the products, if those can run band by band with
-    // the transform before them, or else with the result.
-    const bool by_band = conv.RunsByBand(tile);
-    const Sym rows_per_band = by_band ? Sym(tile) : conv.height;
-    const Buffer rows =
-        Add(Primitive::Kind::kMap, "rows",
-            {conv.batch, by_band ? down : 1, rows_per_band, across, side, conv.filters},
-            [&](const Shape& i) {
-              const Sym h = by_band ? i[1] * tile + i[2] : i[2];
-              return Multiply(transforms.output, Mod(h, tile), products, [&](int k) {
-                return Shape{k, i[4], i[0], FloorDiv(h, tile), i[3], i[5]};
-              });
-            });
-    const Buffer result =
-        Add(Primitive::Kind::kMap, "result", original_.computation.output().shape(),
-            [&](const Shape& i) {
-              return Multiply(transforms.output, Mod(i[3], tile), rows, [&](int k) {
-                return Shape{i[0],
-                             FloorDiv(i[2], rows_per_band),
-                             Mod(i[2], rows_per_band),
-                             FloorDiv(i[3], tile),
-                             k,
-                             i[1]};
-              });
-            });
+  void Run(const ir::Computation& sum) {
+    const Buffer inputs = TransformInputs();
+    const Buffer weights = TransformWeights(TransformWeights(conv_.weights));
+    const Buffer result = TransformProducts(AddProducts(inputs, weights));
     // This copy stays only where it writes an output of the graph, and so changes the layout.
-    const Shape& i = original_.computation.axes;
-    primitives_.push_back({Primitive::Kind::kView,
-                           {original_.computation.outputs, i, {ir::Load(result, i)}},
-                           {},
-                           original_.nodes});
+    splicer_.Finish(Kind::kView, {sum.outputs, sum.axes, {ir::Load(result, sum.axes)}});
   }
 
  private:
-  Buffer Add(Primitive::Kind kind, const std::string& role, const Shape& shape,
+  // Each transform works first down the columns of a whole band of tiles, then along each row.
+  Buffer TransformInputs() {
+    const Shape band_shape = {conv_.batch, down_, side_, across_ * tile_ + kTaps - 1,
+                              conv_.channels};
+    const Buffer band = Add(Kind::kView, "band", band_shape, [&](const Shape& i) {
+      const Sym h = i[1] * tile_ + i[2];
+      const Expr is_inside =
+          And(ir::Lt(h, conv_.input.shape()[2]), ir::Lt(i[3], conv_.input.shape()[3]));
+      const Expr element = ir::Load(conv_.input, Shape{i[0], i[4], h, i[3]});
+      const Expr unpadded = splicer_.IsView(conv_.input) ? splicer_.Unfold(element) : Expr();
+      return ir::IfThenElse(is_inside, Widened(unpadded ? unpadded : element), Float(0));
+    });
+    splicer_.KeepLayout();
+    const Buffer columns = Add(Kind::kMap, "columns", band_shape, [&](const Shape& i) {
+      return Multiply(transforms_.input, i[2], band,
+                      [&](int k) { return Shape{i[0], i[1], k, i[3], i[4]}; });
+    });
+    return Add(Kind::kMap, "inputs", {conv_.batch, down_, across_, side_, side_, conv_.channels},
+               [&](const Shape& i) {
+                 return Multiply(transforms_.input, i[4], columns, [&](int k) {
+                   return Shape{i[0], i[1], i[3], i[2] * tile_ + k, i[5]};
+                 });
+               });
+  }
+
+  Buffer AddProducts(const Buffer& inputs, const Buffer& weights) {
+    const Sym c = Sym::Index("c", conv_.channels);
+    return Add(Kind::kContract, "products",
+               {side_, side_, conv_.batch, down_, across_, conv_.filters},
+               [&](const Shape& i) {
+                 return ir::Load(inputs, Shape{i[2], i[3], i[4], i[0], i[1], c}) *
+                        ir::Load(weights, Shape{i[0], i[1], i[5], c});
+               },
+               {c});
+  }
+
+  Buffer TransformProducts(const Buffer& products) {
+    // The rows of a band share an axis either with the products, if those can run band by band with
+    // the transform before them, or else with the result.
+    const bool by_band = conv_.RunsByBand(tile_);
+    const Sym rows_per_band = by_band ? Sym(tile_) : conv_.height;
+    const Buffer rows =
+        Add(Kind::kMap, "rows",
+            {conv_.batch, by_band ? down_ : 1, rows_per_band, across_, side_, conv_.filters},
+            [&](const Shape& i) {
+              const Sym h = by_band ? i[1] * tile_ + i[2] : i[2];
+              return Multiply(transforms_.output, Mod(h, tile_), products, [&](int k) {
+                return Shape{k, i[4], i[0], FloorDiv(h, tile_), i[3], i[5]};
+              });
+            });
+    return Add(Kind::kMap, "result", {conv_.batch, conv_.filters, conv_.height, conv_.width},
+               [&](const Shape& i) {
+                 return Multiply(transforms_.output, Mod(i[3], tile_), rows, [&](int k) {
+                   return Shape{i[0],
+                                FloorDiv(i[2], rows_per_band),
+                                Mod(i[2], rows_per_band),
+                                FloorDiv(i[3], tile_),
+                                k,
+                                i[1]};
+                 });
+               });
+  }
+
+  Buffer Add(Kind kind, const std::string& role, const Shape& shape,
              const std::function<Expr(const Shape&)>& value, const Shape& summed_axes = {}) {
     const Shape axes = ir::AxesFor(shape);
-    ir::Computation computation{
-        {Buffer(original_.computation.output().name() + "_" + role, DType::kFloat32, shape)},
-        axes,
-        {value(axes)},
-        summed_axes};
-    if (!summed_axes.empty())
-      computation.reducer = ir::Reducer::Builtin(ir::Op::kAdd, DType::kFloat32);
-    return primitives_.emplace_back(Primitive{kind, std::move(computation), {}, original_.nodes})
-        .computation.output();
+    return splicer_.Add(kind, role, axes, value(axes), summed_axes)->buffer;
   }
 
   // Multiplies the last dimension by the matrix and makes it the first. As a reduction it runs at
   // load, although it enlarges the weights.
-  Buffer TransformWeights(const Buffer& source, const Matrix& matrix) {
+  Buffer TransformWeights(const Buffer& source) {
+    const Matrix& matrix = transforms_.weight;
     const Sym tap = Sym::Index("tap", kTaps);
     Shape shape = {std::ssize(matrix)};
     shape.insert(shape.end(), source.shape().begin(), source.shape().end() - 1);
-    return Add(Primitive::Kind::kReduce, "weights", shape,
+    return Add(Kind::kReduce, "weights", shape,
                [&](const Shape& axes) {
                  std::vector<Expr> rows;
                  for (const std::vector<double>& row : matrix)
@@ -263,26 +251,25 @@ class Rewriter {
                {tap});
   }
 
-  const Primitive& original_;
-  std::vector<Primitive>& primitives_;
+  Splicer& splicer_;
+  const Convolution& conv_;
+  int tile_;  // The side of a tile of results.
+  Transforms transforms_;
+  Sym side_;  // Of a transformed tile.
+  // How many tiles cover the image.
+  Sym down_;
+  Sym across_;
 };
 
 }  // namespace
 
 graph::Graph UseWinograd(graph::Graph graph, const Target& target) {
-  const Dataflow flow(graph);
-  std::vector<Primitive> primitives;
-  for (const Primitive& primitive : graph.primitives) {
-    const std::optional<Convolution> conv = Match(primitive, graph, flow);
+  return Splicer::Run(std::move(graph), [&](Splicer& splicer, const ir::Computation& sum) {
+    const std::optional<Convolution> conv = Match(splicer, sum);
     const int tile = conv ? ChooseTile(*conv, target) : 1;
-    if (tile > 1) {
-      Rewriter(primitive, primitives).Run(*conv, tile);
-    } else {
-      primitives.push_back(primitive);
-    }
-  }
-  graph.primitives = std::move(primitives);
-  return graph;
+    if (tile > 1) Rewriter(splicer, *conv, tile).Run(sum);
+    return tile > 1;
+  });
 }
 
 }  // namespace cinter::fusion

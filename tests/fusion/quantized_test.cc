@@ -1,6 +1,7 @@
 // Each rewrite of quantised and half-precision contractions: that it fires, and that the values
 // hold.
 #include <random>
+#include <utility>
 
 #include "cinn_ir/visit.h"
 #include "fusion/byte_products.h"
@@ -135,6 +136,23 @@ TEST_F(QuantizedRewriteTest, FloatSumThatCouldOverflowStaysFloat) {
   const auto y = m.Node("MatMul", {x, Dequantized(Bytes({40000, 1}), 0, kUnsigned)});
   Apply(UseByteProducts, y);
   EXPECT_EQ(Count(ir::Op::kDot4), 0);
+}
+
+TEST_F(QuantizedRewriteTest, ZeroPointThatNoByteCanHoldStaysFloat) {
+  const auto wide = m.Node("Cast", {FedBytes({1, 8, 4, 5}, kUnsigned)}, {{"to", DType::kInt32}});
+  const auto x = m.Node("Cast", {m.Node("Sub", {wide, m.Scalar(-5, DType::kInt32)})},
+                        {{"to", DType::kFloat32}});
+  const auto w = Dequantized(Bytes({6, 8, 3, 3}, kSigned), 0, kSigned);
+  Apply(UseByteProducts, m.Node("Conv", {x, w}, {{"pads", {1, 1, 1, 1}}}));
+  EXPECT_EQ(Count(ir::Op::kDot4), 0);
+}
+
+TEST_F(QuantizedRewriteTest, LongFormulaOfWeightsIsNotUnfoldedIntoTheProduct) {
+  auto older = Dequantized(Bytes({8, 8}, kSigned), 0, kSigned);
+  auto w = older;
+  for (int i = 0; i < 60; ++i) w = m.Node("Tanh", {m.Node("Add", {std::exchange(older, w), w})});
+  Apply(PackNarrowWeights, m.Node("MatMul", {m.Fed({2, 8}), w}));
+  EXPECT_LT(Count(ir::Op::kTanh), 10);
 }
 
 TEST_F(QuantizedRewriteTest, NibblesAreReadInWordsBlockByBlock) {

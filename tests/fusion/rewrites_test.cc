@@ -1,5 +1,6 @@
 // Each rewrite that prepares a graph for fusion: that it fires, and that the values hold.
 #include "fusion/choose_layouts.h"
+#include "fusion/copy_out.h"
 #include "fusion/dataflow.h"
 #include "fusion/hoist_reciprocals.h"
 #include "fusion/inline_maps.h"
@@ -40,6 +41,7 @@ class RewriteTest : public testing::Test {
   static Graph LaidOut(Graph graph) {
     return ChooseLayouts(Refined(SkipPadding(std::move(graph))));
   }
+  static Graph Widened(Graph graph) { return WidenRows(LaidOut(std::move(graph)), Target::Host()); }
   static Graph Winograd(Graph graph) {
     return UseWinograd(std::move(graph), Target::Named("x86-64"));
   }
@@ -72,6 +74,16 @@ TEST_F(RewriteTest, CutsAnEndlessChainOfDiamonds) {
   for (int i = 0; i < 300; ++i) x = m.Node("Add", {m.Node("Tanh", {x}), m.Node("Neg", {x})});
   const Graph after = Apply(Inlined, x);
   EXPECT_THAT(after.primitives.size(), testing::AllOf(testing::Gt(1), testing::Lt(20)));
+}
+
+TEST_F(RewriteTest, CutsAChainOfViewsWhoseIndicesWouldGrowExponentially) {
+  auto x = m.Fed({6, 35});
+  for (int i = 0; i < 30; ++i) {
+    x = m.Node("Reshape", {m.Node("Transpose", {x}), m.Ints({15, 14})});
+    x = m.Node("Reshape", {m.Node("Transpose", {x}), m.Ints({6, 35})});
+  }
+  const Graph after = Apply(Inlined, x);
+  EXPECT_THAT(after.primitives.size(), testing::AllOf(testing::Gt(1), testing::Lt(30)));
 }
 
 TEST_F(RewriteTest, WorkOnWeightsRunsAtLoadUnlessItEnlargesThem) {
@@ -120,6 +132,12 @@ TEST_F(RewriteTest, KeepsChannelsLastBetweenConvolutions) {
   const auto x = m.Node("Relu", {PaddedConv(m.Fed({1, 2, 5, 6}), {8, 2, 3, 3})});
   const auto y = m.Node("Relu", {PaddedConv(x, {8, 1, 3, 3}, 8)});
   EXPECT_EQ(Outline(Apply(LaidOut, y)), "[5, 6, 8]/[2, 3, 3] [5, 6, 8] [5, 6, 8]/[3, 3] [8, 5, 6]");
+}
+
+TEST_F(RewriteTest, TransposesTheSumOfManyOperandsAndNotEachOfThem) {
+  TestModel::Names terms;
+  for (int i = 0; i < 9; ++i) terms.push_back(m.Node("Transpose", {m.Fed({5, 7})}));
+  EXPECT_EQ(Outline(Apply(LaidOut, m.Node("Sum", terms))), "[5, 7] [7, 5]");
 }
 
 TEST_F(RewriteTest, SkipsThePaddingOfAPooling) {
@@ -212,18 +230,28 @@ TEST_F(RewriteTest, WinogradLeavesFewChannelsAlone) {
 TEST_F(RewriteTest, LeavesRowsThatATransposeTakesApart) {
   const auto y = m.Node(
       "Add", {m.Node("Transpose", {m.Fed({70, 4, 3})}, {{"perm", {1, 0, 2}}}), m.Random({3})});
-  const auto widen = [](Graph graph) {
-    return WidenRows(LaidOut(std::move(graph)), Target::Host());
-  };
-  EXPECT_EQ(Outline(Apply(widen, y)), "[4, 70, 3]");
+  EXPECT_EQ(Outline(Apply(Widened, y)), "[4, 70, 3]");
 }
 
 TEST_F(RewriteTest, WidensTheRowsOfAChannelsLastGroupNorm) {
   const auto x = m.Fed({70, 4, 3});
   const auto y = m.Node("Sub", {x, m.Node("ReduceMax", {x, m.Ints({0, 2})})});
-  const Graph after =
-      Apply([](Graph graph) { return WidenRows(LaidOut(std::move(graph)), Target::Host()); }, y);
-  EXPECT_EQ(Outline(after), "[4, 3]/[70] [4]/[3] [4, 3] [70, 4, 3]");
+  EXPECT_EQ(Outline(Apply(Widened, y)), "[4, 3]/[70] [4]/[3] [4, 3] [70, 4, 3]");
+}
+
+TEST_F(RewriteTest, SpreadsAnOperandOnceHoweverOftenItIsLoaded) {
+  const auto scale = m.Fed({3});
+  const auto y = m.Node("Add", {m.Node("Mul", {m.Fed({70, 4, 3}), scale}), scale});
+  EXPECT_EQ(Outline(Apply(Widened, y)), "[4, 3] [70, 4, 3]");
+}
+
+TEST_F(RewriteTest, ReadsAnOutputThatMayBeHugeFromItsTwin) {
+  const auto sum = m.Node("Add", {m.Fed({"n", 8}), m.Fed({"n", 8})});
+  const Graph before = m.Import({sum, m.Node("ReduceMax", {sum, m.Ints({1})}, {{"keepdims", 0}})});
+  const Graph after = CopyOutHugeOutputs(Inlined(before));
+  m.ExpectSameValues(before, after);
+  EXPECT_THAT(Dataflow(before).ReadersOf(before.outputs[0]), testing::SizeIs(1));
+  EXPECT_THAT(Dataflow(after).ReadersOf(after.outputs[0]), testing::IsEmpty());
 }
 
 }  // namespace
