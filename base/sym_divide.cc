@@ -126,12 +126,15 @@ struct Digits {
 std::optional<Digits> SplitDigits(const Sym& a, const Sym& b) {
   const SymTerm lead = LeadingTerm(b);
   std::optional<Digits> best;
+  std::vector<Sym> tried;  // Most terms of a long sum give the same unit.
   for (const SymTerm& term : a.terms()) {
     SymTerm common{std::gcd(term.coefficient, lead.coefficient), {}};
     std::ranges::set_intersection(
         term.factors, lead.factors, std::back_inserter(common.factors),
         [](const AtomPtr& x, const AtomPtr& y) { return Compare(*x, *y) < 0; });
     const Sym unit = Sym::Of(common);
+    if (std::ranges::count(tried, unit) > 0) continue;
+    tried.push_back(unit);
     if (unit == 1 || unit.lower() < 1 || (best && !ExactDiv(unit, best->unit))) continue;
     const std::optional<Sym> divisor = ExactDiv(b, unit);
     if (!divisor) continue;
