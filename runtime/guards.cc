@@ -51,17 +51,22 @@ std::optional<std::string> FailedGuard(const Signature& signature, std::span<con
   return std::nullopt;
 }
 
+// Symbols are kept oldest first, which is how a signature's inputs bring them.
+auto PlaceOf(const SymAtom* symbol, const std::vector<std::pair<const SymAtom*, int64_t>>& values) {
+  return std::ranges::lower_bound(values, symbol->serial, {},
+                                  [](const auto& entry) { return entry.first->serial; });
+}
+
 }  // namespace
 
 const int64_t* SymbolValues::Find(const SymAtom* symbol) const {
-  for (const auto& [known, value] : values_) {
-    if (known == symbol) return &value;
-  }
-  return nullptr;
+  const auto entry = PlaceOf(symbol, values_);
+  return entry != values_.end() && entry->first == symbol ? &entry->second : nullptr;
 }
 
 void SymbolValues::Bind(const Sym& size, int64_t value) {
-  if (size.is_symbol() && Find(size.atom()) == nullptr) values_.emplace_back(size.atom(), value);
+  if (size.is_symbol() && Find(size.atom()) == nullptr)
+    values_.emplace(PlaceOf(size.atom(), values_), size.atom(), value);
 }
 
 const SymAtom* SymbolValues::FindOutOfRange() const {
