@@ -5,7 +5,7 @@ add_compile_options(-O0)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
 add_library(cinter_test_support STATIC ${support_sources})
-target_link_libraries(cinter_test_support PUBLIC cinter_cinn_ir GTest::gmock)
+target_link_libraries(cinter_test_support PUBLIC cinter_graph GTest::gmock)
 
 add_library(cinter_no_cache OBJECT no_cache.cc)
 
