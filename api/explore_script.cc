@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "api/output_buffers.h"
-#include "base/dtype.h"
 #include "base/error.h"
 #include "cinn_ir/scalar.h"
 
@@ -20,9 +19,10 @@ using State = ScriptRunner::State;
 // By then a loop's counter and its carried sizes have left 0 and 1, so later rounds are alike.
 constexpr int kRoundsOfSideRun = 3;
 
-std::vector<int64_t> ValuesToTry(DType dtype) {
-  if (dtype == DType::kBool) return {0, 1};
-  if (IsFloat(dtype)) return {};
+// For a condition or a count. No guess at another fraction would hit.
+std::vector<int64_t> ValuesToTry(const ir::Scalar& given) {
+  if (given.dtype() == DType::kBool) return {0, 1};
+  if (given != ir::Scalar::OfInt(given.dtype(), given.AsInt())) return {};
   return {0, 1, 2};
 }
 
@@ -102,9 +102,10 @@ class Explorer {
       if (tensor == nullptr || std::ranges::count(read_inputs, input++) == 0) continue;
       const Tensor& read = *frame_.state.values[variable].tensor;
       if (read.size() != 1 || hint.fixed_elements != 0) continue;
-      for (const int64_t number : ValuesToTry(read.dtype())) {
+      const ir::Scalar given = ir::Scalar::Read(read.dtype(), read.data());
+      for (const int64_t number : ValuesToTry(given)) {
         const ir::Scalar value = ir::Scalar::OfInt(read.dtype(), number);
-        if (value == ir::Scalar::Read(read.dtype(), read.data())) continue;
+        if (value == given) continue;
         const auto changed = std::make_shared<Tensor>(read.dtype(), read.shape());
         value.Write(changed->mutable_data());
         side_runs_.emplace_back(frame_.state).values[variable] = {changed};
