@@ -18,9 +18,9 @@ void ReplaceFile(const std::string& path, std::span<const std::string_view> part
     if (!succeeded) Fail("cannot write ", path, ": ", std::generic_category().message(errno));
   };
   // Renaming would replace a device or a pipe instead of writing to it.
-  if (struct stat info{}; stat(path.c_str(), &info) == 0 && !S_ISREG(info.st_mode)) {
-    Fail("cannot write ", path, ": it is not a regular file");
-  }
+  struct stat old{};
+  const bool exists = stat(path.c_str(), &old) == 0;
+  if (exists && !S_ISREG(old.st_mode)) Fail("cannot write ", path, ": it is not a regular file");
 
   const std::string draft = Str(path, ".", std::random_device()(), ".tmp");
   std::FILE* file = std::fopen(draft.c_str(), "wxe");
@@ -29,6 +29,7 @@ void ReplaceFile(const std::string& path, std::span<const std::string_view> part
     std::fclose(file);
     unlink(draft.c_str());
   };
+  require(!exists || fchmod(fileno(file), old.st_mode & ACCESSPERMS) == 0);
   for (const std::string_view part : parts) {
     require(part.empty() || std::fwrite(part.data(), part.size(), 1, file) == 1);
   }

@@ -166,6 +166,13 @@ TEST_F(SavedProgramTest, RefusesCutOffAndDamagedFiles) {
   }
 }
 
+TEST_F(SavedProgramTest, KeepsAPrivateFilePrivate) {
+  using std::filesystem::perms;
+  std::filesystem::permissions(saved_, perms::owner_read | perms::owner_write);
+  CompileToFile(model_, {Call(3, 3)}, saved_);
+  EXPECT_EQ(std::filesystem::status(saved_).permissions(), perms::owner_read | perms::owner_write);
+}
+
 TEST_F(SavedProgramTest, ReplacesFileWholeOrNotAtAll) {
   const Session old_program(saved_);
   CompileToFile(model_, {Call(3, 1)}, saved_);
