@@ -6,6 +6,7 @@
 #include <map>
 
 #include "graph/control/script_builder.h"
+#include "graph/onnx/operator.h"
 #include "graph/onnx/operator_table.h"
 #include "graph/onnx/operators/control.h"
 
@@ -85,6 +86,10 @@ std::vector<const onnx::ValueInfo*> Ports(const GraphProto& body, size_t first, 
     ports.push_back(&port);
   }
   return ports;
+}
+
+bool IsRandom(std::string_view op) {
+  return std::ranges::count(onnx::RandomOperators(), op, &onnx::Operator::name) > 0;
 }
 
 Action::Member MemberOf(const onnx::ValueInfo& port) {
@@ -189,6 +194,9 @@ class ScriptWriter {
     }
     Instruction instruction = source;
     instruction.op = onnx::FindOperator(node.domain, node.op);
+    if (node.domain.empty() && IsRandom(node.op)) {
+      instruction.inputs = Joined({VariableAt(source.inputs, 0)}, out_.loop_counters());
+    }
     return out_.EmitInstruction(std::move(instruction), node.outputs.size());
   }
 

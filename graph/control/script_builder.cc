@@ -118,7 +118,9 @@ ScriptBuilder::Round ScriptBuilder::EmitLoop(const Loop& loop,
   const int enter = Append(
       {.kind = Kind::kEnterLoop, .inputs = {limit, round.condition}, .outputs = {round.counter}});
 
+  loop_counters_.push_back(round.counter);
   const Round next = body(round);
+  loop_counters_.pop_back();
   source_ = source;
   Action move{.kind = Kind::kMove, .inputs = next.carried, .outputs = round.carried};
   if (next.condition != kNoVariable) {

@@ -37,6 +37,9 @@ class ScriptBuilder {
   // Says which node the next instructions come from.
   void SetSource(const onnx::Node& node) { source_ = {node.name, node.domain, node.op}; }
 
+  // Those of the loops whose bodies are being written.
+  const Variables& loop_counters() const { return loop_counters_; }
+
   int Add(Variable variable);
   // Adds the instruction with `count` new variables as its outputs, and returns them. Its operands
   // are first moved into variables if it is not traced and they are constants.
@@ -68,6 +71,7 @@ class ScriptBuilder {
 
   Script script_;
   onnx::Node source_;
+  Variables loop_counters_;
 };
 
 }  // namespace cinter::graph

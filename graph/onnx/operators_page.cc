@@ -23,8 +23,8 @@ everything in a model that cinter lacks. [model-files.md](model-files.md) descri
   compiles the model again.
 - Loops, and sizes and branches that depend on other data, run on the CPU as
   [control-flow.md](control-flow.md) describes.
-- A random operator gives the same numbers in every run, and in every round of a loop. They follow
-  from its `seed`, or else from the name of its node.
+- A random operator gives the same numbers in every run. They follow from its `seed`, or else from
+  the name of its node, and from the round of each loop around it.
 
 ## Element types
 

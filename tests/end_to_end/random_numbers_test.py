@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from harness import cinter, save_feeds
+from harness import cinter, model_of, save_feeds
 
 MODEL = """<ir_version: 10, opset_import: ["": 18]>
     g (float[?,?] x) => (float[] a, float[] b, float[] c, double[] d, bool[] e, int32[] f) {
@@ -34,3 +34,16 @@ def test_distributions_and_seeds(tmp_path: Path) -> None:
     np.testing.assert_allclose(d, c[:9], atol=1e-6)
     np.testing.assert_allclose(e.mean(), 0.25, atol=0.01)
     np.testing.assert_allclose(np.bincount(f) / f.size, [0.25, 0, 0.75], rtol=0.04)
+
+
+def test_each_round_of_a_loop_draws_anew(tmp_path: Path) -> None:
+    path = tmp_path / "model.onnx"
+    path.write_bytes(
+        model_of("""g () => (float[] draws) <int64 rounds = {40}> {
+            draws = Loop (rounds, "") <body = b (int64 i, bool c) => (bool c, float[50] row) {
+                row = RandomUniform <shape = [50], seed = 1.0> () }> }""")
+    )
+    cinter("run", path, f"--output-dir={tmp_path}")
+    draws = np.load(tmp_path / "output_0.npy")
+    assert np.unique(draws).size > 1990
+    assert abs(np.corrcoef(draws[1:].ravel(), draws[:-1].ravel())[0, 1]) < 0.1

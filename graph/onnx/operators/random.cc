@@ -23,11 +23,16 @@ Expr Mix(Expr x) {
   return Make(Op::kXor, {x, ShiftRight(x, 31)});
 }
 
-// Nodes without a seed differ by their names.
+// Nodes without a seed differ by their names. In a script, the operands from the second on are the
+// counters of the loops around the node.
 Expr SeedOf(const Call& c) {
-  if (c.Find("seed")) return Mix(Word(std::bit_cast<uint64_t>(c.Float("seed", 0))));
   Expr seed = Word(0);
-  for (const unsigned char letter : c.node_name()) seed = Mix(seed + Word(letter));
+  if (c.Find("seed")) {
+    seed = Mix(Word(std::bit_cast<uint64_t>(c.Float("seed", 0))));
+  } else {
+    for (const unsigned char letter : c.node_name()) seed = Mix(seed + Word(letter));
+  }
+  for (int i = 1; c.Has(i); ++i) seed = Mix(seed + Cast(DType::kUInt64, Reshape(c[i], {}).At({})));
   return seed;
 }
 
