@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "base/formula.h"
 #include "base/sym.h"
 #include "cinter/dtype.h"
 
@@ -29,9 +30,15 @@ struct Port {
   Shape shape;
 };
 
+// A size that a formula gives, which must be at least 1. The formula may use earlier such sizes.
+struct DerivedSize {
+  Sym size;
+  Formula formula;
+};
+
 // The guards of one variant. A call passes if it has these inputs, in this order, and if, with
-// each symbol read from the first size that it stands alone for, all sizes and conditions hold
-// and each symbol is in its range.
+// each symbol read from the first size that it stands alone for, an input's or a derived one,
+// all sizes and conditions hold and each symbol is in its range.
 struct Signature {
   struct FixedInput {
     int input = 0;
@@ -43,6 +50,7 @@ struct Signature {
   std::vector<Sym> non_negative;
   // Small inputs whose values shaped the graph, such as a reduction's axes.
   std::vector<FixedInput> fixed_inputs;
+  std::vector<DerivedSize> derived;
 };
 
 // The bytes of a weight, which may lie misaligned in a mapped file.

@@ -158,7 +158,9 @@ Tensor Builder::Find(const ir::Buffer& buffer) const {
 
 Graph Builder::Finish(const std::vector<std::pair<std::string, Tensor>>& outputs) {
   CHECK(!shapes_.is_stale()) << "sizes that must be equal were given different symbols";
-  Signature signature{.non_negative = shapes_.guards(), .fixed_inputs = fixed_inputs_};
+  Signature signature{.non_negative = shapes_.guards(),
+                      .fixed_inputs = fixed_inputs_,
+                      .derived = shapes_.ResolvedDerivations()};
   for (const ir::Buffer& input : inputs_) {
     signature.inputs.push_back({input.name(), input.dtype(), input.shape()});
   }

@@ -1,6 +1,9 @@
 #include "graph/known_values.h"
 
+#include <algorithm>
+#include <bit>
 #include <cmath>
+#include <map>
 #include <optional>
 #include <utility>
 
@@ -33,16 +36,6 @@ Tensor Evaluated(Tensor tensor) {
   throw DependsOnData(inputs, "a size or branch that depends on data is not supported");
 }
 
-std::vector<Expr> KnownElements(Tensor tensor) {
-  if (!tensor.is_known()) tensor = Evaluated(tensor);
-  const int64_t count = tensor.shapes().Fix(tensor.elements());
-  if (count > kMaxKnownElements) Fail("a list of ", count, " values is too long");
-  std::vector<Expr> elements;
-  elements.reserve(count);
-  for (int64_t k = 0; k < count; ++k) elements.push_back(tensor.KnownElement(k));
-  return elements;
-}
-
 Expr KnownElement(Tensor tensor) {
   if (tensor.shapes().ValueOf(tensor.elements()) != 1) {
     Fail("expected one value, but got shape ", tensor.shapes().Describe(tensor.shape()));
@@ -59,7 +52,8 @@ ir::Scalar Fix(const Expr& e, ShapeEnv& shapes) {
 }
 
 // Turns expressions over sizes into Syms, with guards for their conditions. Exporters also send
-// sizes through floats, as in floor(float(n) * 0.5); those stay symbolic where they are exact.
+// sizes through floats, as in floor(float(n) * 0.5); those become polynomials where they are exact,
+// and else derived sizes.
 class SizeReader {
  public:
   explicit SizeReader(ShapeEnv& shapes) : shapes_(shapes) {}
@@ -157,10 +151,39 @@ class SizeReader {
   std::optional<Sym> Round(const Expr& e, Op rounding) {
     std::optional<Ratio> ratio = Exact(e);
     if (!ratio && e.op() == Op::kDiv) ratio = Quotient(e);
-    if (!ratio) return std::nullopt;
+    if (!ratio) return Derive(ir::Make(rounding, {e}));
     const auto& [a, b] = *ratio;
     if (rounding == Op::kTrunc) return TruncDiv(a, b);
     return rounding == Op::kFloor ? FloorDiv(a, b) : CeilDiv(a, b);
+  }
+
+  std::optional<Sym> Derive(const Expr& e) {
+    Formula formula;
+    return AppendSteps(e, formula) ? shapes_.Derive(formula) : std::nullopt;
+  }
+
+  // Returns whether a formula can do all of the float expression.
+  bool AppendSteps(const Expr& e, Formula& formula) {
+    using enum Formula::Kind;
+    static const std::map<Op, Formula::Kind> kKinds = {
+        {Op::kConst, kConstant}, {Op::kCast, kCast},   {Op::kSqrt, kSqrt},   {Op::kFloor, kFloor},
+        {Op::kCeil, kCeil},      {Op::kRound, kRound}, {Op::kTrunc, kTrunc}, {Op::kAdd, kAdd},
+        {Op::kSub, kSub},        {Op::kMul, kMul},     {Op::kDiv, kDiv},     {Op::kMin, kMin},
+        {Op::kMax, kMax}};
+    const auto kind = kKinds.find(e.op());
+    if (kind == kKinds.end() || IsHalf(e.dtype())) return false;
+    Formula::Step step{kind->second, e.dtype() == DType::kFloat32};
+    if (step.kind == kConstant) {
+      step.constant = std::bit_cast<uint64_t>(e->value.AsDouble());
+    } else if (!IsFloat(e.arg(0).dtype())) {
+      step.kind = kSize;
+      step.size = Read(e.arg(0));
+    } else if (!std::ranges::all_of(e->args,
+                                    [&](const Expr& a) { return AppendSteps(a, formula); })) {
+      return false;
+    }
+    formula.steps.push_back(step);
+    return true;
   }
 
   std::optional<Ratio> Quotient(const Expr& e) {
@@ -224,6 +247,16 @@ class SizeReader {
 };
 
 }  // namespace
+
+std::vector<Expr> KnownElements(Tensor tensor) {
+  if (!tensor.is_known()) tensor = Evaluated(tensor);
+  const int64_t count = tensor.shapes().Fix(tensor.elements());
+  if (count > kMaxKnownElements) Fail("a list of ", count, " values is too long");
+  std::vector<Expr> elements;
+  elements.reserve(count);
+  for (int64_t k = 0; k < count; ++k) elements.push_back(tensor.KnownElement(k));
+  return elements;
+}
 
 Sym SizeFrom(const Expr& e, ShapeEnv& shapes) { return SizeReader(shapes).Read(e); }
 

@@ -19,7 +19,9 @@ struct DependsOnData : Error {
   std::vector<int> inputs;  // The places of the graph's inputs that it depends on.
 };
 
-// The elements in row-major order. What the sizes leave open is decided by guards.
+// The elements in row-major order, as expressions without loads.
+std::vector<ir::Expr> KnownElements(Tensor tensor);
+// The same as sizes. What the symbols leave open is decided by guards.
 std::vector<Sym> KnownSizes(Tensor tensor);
 // As above, but any symbol in them is fixed to its value in this call.
 std::vector<int64_t> KnownInts(Tensor tensor);

@@ -17,6 +17,25 @@ Sym ShapeEnv::NewSize(std::string name, int64_t value) {
   return symbol;
 }
 
+std::optional<Sym> ShapeEnv::Derive(const Formula& formula) {
+  for (const DerivedSize& known : ResolvedDerivations()) {
+    if (known.formula == formula) return known.size;
+  }
+  const auto value = formula.Evaluate([&](const Sym& size) { return ValueOf(size); });
+  if (!value) return std::nullopt;
+  derived_.push_back({NewSize(Str("derived", derived_.size()), *value), formula});
+  return derived_.back().size;
+}
+
+std::vector<DerivedSize> ShapeEnv::ResolvedDerivations() {
+  std::vector<DerivedSize> resolved = derived_;
+  for (auto& [size, formula] : resolved) {
+    size = Resolve(size);
+    for (Formula::Step& step : formula.steps) step.size = Resolve(step.size);
+  }
+  return resolved;
+}
+
 int64_t ShapeEnv::ValueOf(const Sym& size) const {
   if (size.is_constant()) return size.value();
   return Evaluate(size, [&](const SymAtom& symbol) {
@@ -152,6 +171,11 @@ void ShapeEnv::GuardNonNegative(const Sym& size) {
 bool ShapeEnv::EliminateSymbol(const Sym& zero) {
   std::vector<Sym> newest_first = SymbolsOf(zero);
   std::ranges::reverse(newest_first);
+  // A run must know a formula's operands before its result, so none is replaced by a later one.
+  const auto latest_derived = std::ranges::find_if(newest_first, [&](const Sym& symbol) {
+    return std::ranges::count(derived_, symbol, &DerivedSize::size) > 0;
+  });
+  if (latest_derived != newest_first.end()) newest_first = {*latest_derived};
   for (const Sym& symbol : newest_first) {
     const std::optional<Sym> factor = CoefficientOf(zero, symbol);
     if (!factor || !(ProveLess(0, *factor) || ProveLess(*factor, 0))) continue;

@@ -6,6 +6,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "base/signature.h"
 #include "base/sym.h"
 
 namespace cinter::graph {
@@ -24,6 +25,8 @@ class ShapeEnv {
 
   // A new symbol, at least 1, that has `value` in this call.
   Sym NewSize(std::string name, int64_t value);
+  // The size that a formula gives, unless that is no size or 0 in this call.
+  std::optional<Sym> Derive(const Formula& formula);
   int64_t ValueOf(const Sym& size) const;
 
   bool LessEqual(const Sym& a, const Sym& b);
@@ -50,6 +53,7 @@ class ShapeEnv {
 
   // Each is at least 0 in the calls that the graph serves.
   const std::vector<Sym>& guards() const { return guards_; }
+  std::vector<DerivedSize> ResolvedDerivations();
   bool is_stale() const { return is_stale_; }
   // Forgets the guards. Returns whether a symbol was eliminated since the last time.
   bool Restart();
@@ -70,6 +74,7 @@ class ShapeEnv {
   std::unordered_map<const SymAtom*, int64_t> values_;
   // A solution may use symbols that were eliminated after it.
   std::unordered_map<Sym, Sym, HashSym> solutions_;
+  std::vector<DerivedSize> derived_;
   std::vector<Sym> guards_;
   std::unordered_set<Sym, HashSym> guard_set_;
   bool is_stale_ = false;

@@ -13,6 +13,7 @@ std::string ShapeGuard(const Port& input) {
   return Str(input.name, " is ", input.dtype, ToString(input.shape));
 }
 std::string SignGuard(const Sym& condition) { return Str(condition, " >= 0"); }
+std::string FormulaGuard(const Sym& size) { return Str("a formula gives ", size, ", at least 1"); }
 std::string ValueGuard(const Port& input) { return input.name + " keeps its values"; }
 
 bool HasValues(const Argument& argument, std::span<const std::byte> values) {
@@ -38,6 +39,11 @@ std::optional<std::string> FailedGuard(const Signature& signature, std::span<con
   }
   if (const SymAtom* symbol = symbols.FindOutOfRange()) {
     return Str(symbol->name, " >= ", symbol->lower);
+  }
+  for (const auto& [size, formula] : signature.derived) {
+    const auto value = formula.Evaluate([&](const Sym& e) { return symbols.Evaluate(e); });
+    if (value) symbols.Bind(size, *value);
+    if (!value || symbols.Evaluate(size) != *value) return FormulaGuard(size);
   }
   for (size_t i = 0; i < call.size(); ++i) {
     if (symbols.Evaluate(ports[i].shape) != call[i].shape) return ShapeGuard(ports[i]);
@@ -129,6 +135,7 @@ bool HasFixedInputs(const Signature& signature, std::span<const Argument> call) 
 std::vector<std::string> DescribeGuards(const Signature& signature) {
   std::vector<std::string> guards;
   for (const Port& input : signature.inputs) guards.push_back(ShapeGuard(input));
+  for (const DerivedSize& derived : signature.derived) guards.push_back(FormulaGuard(derived.size));
   for (const Sym& condition : signature.non_negative) guards.push_back(SignGuard(condition));
   for (const Signature::FixedInput& fixed : signature.fixed_inputs) {
     guards.push_back(ValueGuard(signature.inputs[fixed.input]));

@@ -22,7 +22,7 @@
 // Plain data, such as a Kernel or a Plan, as a protobuf message. A struct is a message whose fields
 // are numbered in order, and so is a list, an optional value or a pointer. The encoding follows the
 // structs' definitions, so a change to one of them calls for a new kFormatVersion. Older
-// messages still read if the change only adds std::optional members at a struct's end.
+// messages still read if the change only adds lists and optional values at a struct's end.
 namespace cinter::runtime {
 
 inline constexpr int kFormatVersion = 3;
@@ -182,7 +182,7 @@ class Reader {
 
   template <class T>
   void TakeMember(T& member) {
-    if (!(Optional<T> && AtEnd())) Take(member);
+    if (!((Optional<T> || List<T>) && AtEnd())) Take(member);
   }
 
   template <size_t kIndex, class T>

@@ -31,6 +31,12 @@ std::optional<SymMap> Bind(const Signature& signature, const std::vector<TestBuf
       sizes.emplace_back(shape[d], inputs[i].shape[d]);
     }
   }
+  for (const auto& [size, formula] : signature.derived) {
+    const auto value = formula.Evaluate([&](const Sym& e) { return Substitute(e, sizes).value(); });
+    if (!value) return std::nullopt;
+    if (!Substitute(size, sizes).is_constant()) sizes.emplace_back(size, *value);
+    if (Substitute(size, sizes) != *value) return std::nullopt;
+  }
   bool passes = true;
   for (size_t i = 0; i < inputs.size(); ++i) {
     passes &= SizesOf(signature.inputs[i].shape, sizes) == inputs[i].shape;

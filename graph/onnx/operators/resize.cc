@@ -63,13 +63,14 @@ Stretch ByScale(int axis, const Sym& from, const Expr& scale, double round_from,
   return {axis, from, to ? *to : SizeFrom(Floor(length + round_from), shapes), scale, length};
 }
 
-std::vector<Stretch> ByScales(Tensor x, const Ints& axes, const std::vector<double>& scales) {
+std::vector<Stretch> ByScales(Tensor x, const Ints& axes, const std::vector<Expr>& scales) {
   RequireLength(scales.size(), axes.size(), "scales");
   std::vector<Stretch> stretches;
   for (size_t k = 0; k < axes.size(); ++k) {
-    if (!(scales[k] > 0)) Fail("a scale cannot be ", scales[k]);
-    stretches.push_back(ByScale(x.Axis(axes[k]), x.dim(axes[k]),
-                                ir::Float(DType::kFloat32, scales[k]), 0, x.shapes()));
+    const std::optional<ir::Scalar> known = AsConst(scales[k]);
+    if (known && !(known->AsDouble() > 0)) Fail("a scale cannot be ", known->AsDouble());
+    stretches.push_back(
+        ByScale(x.Axis(axes[k]), x.dim(axes[k]), Cast(DType::kFloat32, scales[k]), 0, x.shapes()));
   }
   return stretches;
 }
@@ -269,7 +270,13 @@ class Resizer {
 };
 
 Tensor Upsample(const Call& c) {
-  const std::vector<double> scales = c.Has(1) ? KnownFloats(c[1]) : c.Require("scales").floats;
+  std::vector<Expr> scales;
+  if (c.Has(1)) {
+    scales = KnownElements(c[1]);
+  } else {
+    for (const double s : c.Require("scales").floats)
+      scales.push_back(ir::Float(DType::kFloat32, s));
+  }
   return Resizer(c, /*is_legacy=*/true).Run(ByScales(c[0], AxisRange(0, c[0].rank()), scales));
 }
 
@@ -279,7 +286,7 @@ Tensor Resize(const Call& c) {
   AxisMask(axes, c[0].rank());
   const bool has_sizes = c.Has(3) && c[3].elements() != 0;
   return Resizer(c, /*is_legacy=*/false)
-      .Run(has_sizes ? BySizes(c, axes) : ByScales(c[0], axes, KnownFloats(c[2])));
+      .Run(has_sizes ? BySizes(c, axes) : ByScales(c[0], axes, KnownElements(c[2])));
 }
 
 }  // namespace
