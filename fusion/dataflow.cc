@@ -25,6 +25,16 @@ double BytesOf(std::span<const ir::Buffer> buffers) {
   return bytes;
 }
 
+// Such as the sines of a Fourier transform, which take much longer to compute than to read.
+bool IsTableWorthKeeping(const ir::Computation& computation) {
+  constexpr double kLargestTable = 32 << 20;
+  bool is_costly = false;
+  ir::ForEachExpr(computation.values.front(), [&](const ir::Expr& e) {
+    is_costly = is_costly || (e.op() >= ir::Op::kExp && e.op() <= ir::Op::kCall);
+  });
+  return is_costly && BytesOf(computation.outputs) <= kLargestTable;
+}
+
 template <class Container>
 void Rekey(Container& container, const ir::Buffer& from, const ir::Buffer& to) {
   auto node = container.extract(from);
@@ -80,7 +90,8 @@ bool Dataflow::RunsAtLoad(const graph::Primitive& primitive,
          std::ranges::none_of(outputs,
                               [&](const ir::Buffer& buffer) { return IsOutput(buffer); }) &&
          !UsesSizes(primitive.computation) &&
-         (primitive.kind == graph::Primitive::Kind::kReduce || BytesOf(outputs) <= BytesOf(inputs));
+         (primitive.kind == graph::Primitive::Kind::kReduce ||
+          BytesOf(outputs) <= BytesOf(inputs) || IsTableWorthKeeping(primitive.computation));
 }
 
 int Dataflow::WriterOf(const ir::Buffer& buffer) const {

@@ -42,7 +42,8 @@ class Dataflow {
   bool IsOutput(const ir::Buffer& buffer) const { return outputs_.contains(buffer); }
 
   // Whether the buffer is a weight, or is computed from weights once, at load. A map that enlarges
-  // a weight is not: it runs in each call, so that memory holds only the small form.
+  // a weight is not: it runs in each call, so that memory holds only the small form. But a
+  // table of elementary functions is, up to a size.
   bool IsConstant(const ir::Buffer& buffer) const { return constants_.contains(buffer); }
   ir::ConstantTest constant_test() const {
     return [this](const ir::Buffer& buffer) { return IsConstant(buffer); };

@@ -98,6 +98,13 @@ TEST_F(RewriteTest, WorkOnWeightsRunsAtLoadUnlessItEnlargesThem) {
   EXPECT_EQ(ir::LoadsOf(after.primitives[2].computation)[1].dtype(), DType::kFloat16);
 }
 
+TEST_F(RewriteTest, ATableOfSinesIsKeptThoughItEnlargesItsWeights) {
+  const auto table = m.Node("Sin", {m.Node("Mul", {m.Random({40, 1}), m.Random({1, 40})})});
+  const Graph after = Apply(Inlined, m.Node("Mul", {m.Fed({3, 40, 40}), table}));
+  ASSERT_EQ(Outline(after), "[40, 40] [3, 40, 40]");
+  EXPECT_TRUE(Dataflow(after).IsConstant(after.primitives[0].computation.output()));
+}
+
 TEST_F(RewriteTest, MultipliesByTheReciprocalOfASum) {
   const Graph after = Apply(HoistReciprocals, m.Node("Softmax", {m.Fed({3, 7})}));
   EXPECT_EQ(after.primitives.back().computation.values[0].op(), ir::Op::kMul);

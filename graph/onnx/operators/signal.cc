@@ -2,8 +2,8 @@
 
 #include "graph/known_values.h"
 #include "graph/onnx/operator.h"
-#include "graph/ops/contractions.h"
 #include "graph/ops/elementwise.h"
+#include "graph/ops/fourier.h"
 
 namespace cinter::graph::onnx {
 namespace {
@@ -22,42 +22,6 @@ Tensor CosineWindow(const Call& c, double a0, double a1, double a2) {
   });
 }
 
-struct Fourier {
-  // Transforms […, points, parts], where the parts are a real and perhaps an imaginary one, by a
-  // matrix product. Points past the length are dropped, and missing ones count as 0.
-  Tensor operator()(Tensor x) const {
-    ShapeEnv& shapes = x.shapes();
-    if (shapes.Less(length, 1)) Fail("the length cannot be ", shapes.Describe(length));
-    if (shapes.Less(2, x.dim(-1))) Fail("the last axis must have size 1 or 2");
-    const Sym half = FloorDiv(length, 2) + 1;
-    const bool to_real = inverse && onesided;
-    const Shape from = {shapes.Min(x.dim(-2), to_real ? half : length), x.dim(-1)};
-    const Shape to = {onesided && !inverse ? half : length, to_real ? 1 : 2};
-    const Tensor matrix = x.builder().Map(
-        Join({from, to}), [&](const Index& i) { return Cast(Widened(x.dtype()), Factor(i)); });
-    const Shape batch = Head(x.shape(), x.rank() - 2);
-    const Tensor rows =
-        Reshape(Slice(x, -2, 0, from[0]), Inserted(batch, batch.size(), Product(from)));
-    return Cast(x.dtype(), Reshape(MatMul(rows, Reshape(matrix, {Product(from), Product(to)})),
-                                   Join({batch, to})));
-  }
-
-  // `i` is [input point, its part, output point, its part].
-  Expr Factor(const Index& i) const {
-    const Expr angle = Real(Mod(i[0] * i[2], length)) * (inverse ? kTurn : -kTurn) / Real(length);
-    Expr factor = Select(ir::Eq(i[1], i[3]), Apply(Op::kCos, angle),
-                         Apply(Op::kSin, angle) * Real(i[3] - i[1]));
-    if (!inverse) return factor;
-    // In half a spectrum, a point also stands for its mirror image unless it is its own.
-    const Expr has_twin = And(ir::Bool(onesided), ir::Ne(Mod(2 * i[0], length), Sym(0)));
-    return Select(has_twin, 2.0 * factor, factor) / Real(length);
-  }
-
-  Sym length;
-  bool onesided = false;
-  bool inverse = false;
-};
-
 Tensor Dft(const Call& c) {
   const int axis = c[0].Axis(c.opset() < 20 ? c.Int("axis", 1) : c.Has(2) ? KnownInt(c[2]) : -2);
   if (axis == c[0].Axis(-1)) Fail("the last axis holds the real and imaginary parts");
@@ -66,7 +30,7 @@ Tensor Dft(const Call& c) {
   Fourier fourier = {c[0].dim(axis), c.Flag("onesided"), c.Flag("inverse")};
   if (fourier.onesided && fourier.inverse) fourier.length = 2 * (fourier.length - 1);
   if (c.Has(1)) fourier.length = KnownSize(c[1]);
-  return Transpose(fourier(Transpose(c[0], swap)), swap);
+  return Transpose(Transform(Transpose(c[0], swap), fourier), swap);
 }
 
 Tensor Stft(const Call& c) {
@@ -78,8 +42,8 @@ Tensor Stft(const Call& c) {
                        signal.dim(2)};
   const Tensor frames = c.builder().View(
       shape, [&](const Index& i) { return signal.At({i[0], i[1] * step + i[2], i[3]}); });
-  return Fourier{length,
-                 c.Flag("onesided", true)}(c.Has(2) ? frames * Reshape(c[2], {length, 1}) : frames);
+  return Transform(c.Has(2) ? frames * Reshape(c[2], {length, 1}) : frames,
+                   {length, c.Flag("onesided", true)});
 }
 
 Tensor MelWeightMatrix(const Call& c) {
@@ -108,7 +72,7 @@ Tensor MelWeightMatrix(const Call& c) {
 std::span<const Operator> SignalOperators() {
   static const Operator kOperators[] = {
       {"BlackmanWindow", [](const Call& c) { return CosineWindow(c, 0.42, 0.5, 0.08); }},
-      {"DFT", Dft, "A matrix product, so time and memory grow with the square of the length."},
+      {"DFT", Dft, "A length that varies has a variant for each power of 2 above 64."},
       {"HammingWindow", [](const Call& c) { return CosineWindow(c, 25.0 / 46, 21.0 / 46, 0); }},
       {"HannWindow", [](const Call& c) { return CosineWindow(c, 0.5, 0.5, 0); }},
       {"MelWeightMatrix", MelWeightMatrix},
