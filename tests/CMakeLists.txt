@@ -20,10 +20,7 @@ function(cinter_test)
 endfunction()
 
 add_subdirectory(emulator)  # First, since the others may use it.
-# The emulator comes first, since other suites run on it.
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
-list(PREPEND suites ${CMAKE_CURRENT_SOURCE_DIR}/emulator/CMakeLists.txt)
-list(REMOVE_DUPLICATES suites)
 list(REMOVE_ITEM suites ${CMAKE_CURRENT_SOURCE_DIR}/emulator/CMakeLists.txt)
 foreach(suite ${suites})
   cmake_path(GET suite PARENT_PATH folder)

@@ -36,6 +36,7 @@ std::span<const Operator> RandomOperators();
 std::span<const Operator> RecurrentOperators();
 std::span<const Operator> ReductionOperators();
 std::span<const Operator> ResizeOperators();
+std::span<const Operator> RegionOperators();
 std::span<const Operator> SamplingOperators();
 std::span<const Operator> SequenceOperators();
 std::span<const Operator> ShapeOperators();

@@ -39,6 +39,7 @@ std::span<const Section> Sections() {
       {"", "Indexing and sorting", IndexingOperators()},
       {"", "Resizing", ResizeOperators()},
       {"", "Sampling", SamplingOperators()},
+      {"", "Regions", RegionOperators()},
       {"", "Attention", AttentionOperators()},
       {"", "Recurrent cells", RecurrentOperators()},
       {"", "Layers with a state", StatefulOperators()},

@@ -2,93 +2,50 @@
 
 #include "base/error.h"
 #include "graph/ops/gather.h"
-#include "graph/ops/loops.h"
+#include "graph/ops/sorter.h"
 
 namespace cinter::graph {
 namespace {
 
-// A binary heap of (value, position) pairs along one line of two buffers. Its root is the pair
-// that ranks last.
-struct Heap {
-  Cell At(const ir::Buffer& buffer, const Expr& slot) const {
-    std::vector<Expr> index = AsExprs(line);
-    index[axis] = slot;
-    return {buffer, index};
-  }
-
-  Stmt Put(const Expr& slot, const Expr& value, const Expr& position) const {
-    return ir::Sequence({At(values, slot).Set(value), At(positions, slot).Set(position)});
-  }
-
-  Stmt Exchange(const Expr& a, const Expr& b) const {
-    return ir::Sequence(
-        {Swap(At(values, a), At(values, b)), Swap(At(positions, a), At(positions, b))});
-  }
-
-  Expr Precedes(const Expr& value, const Expr& position, const Expr& slot) const {
-    return ranking.Precedes(value, position, At(values, slot).Get(), At(positions, slot).Get());
-  }
-
-  Expr Precedes(const Expr& a, const Expr& b) const {
-    return Precedes(At(values, a).Get(), At(positions, a).Get(), b);
-  }
-
-  // Moves the pair in slot `start` down to its place among the first `size` slots.
-  Stmt Sink(const Sym& start, const Sym& size) const {
-    return WithVariable(start, [&](const Cell& parent) {
-      const Expr left = parent.Get() * 2 + 1;
-      const Expr right = Min(left + 1, Expr(size - 1));
-      const Stmt step = Given(Select(Precedes(left, right), right, left), [&](const Expr& child) {
-        return When(Precedes(parent.Get(), child),
-                    ir::Sequence({Exchange(parent.Get(), child), parent.Set(child)}),
-                    parent.Set(size));
-      });
-      return ir::While{Lt(left, size), step};
-    });
-  }
-
-  ir::Buffer values;
-  ir::Buffer positions;
-  Index line;
-  int axis;
-  Ranking ranking;
-};
-
-Stmt SelectInOrder(const Heap& heap, Tensor x, const Sym& count) {
-  const auto element = [&](const Sym& j) { return x.At(Replaced(heap.line, heap.axis, j)); };
-  const Expr root = Sym(0);
-  const Sym parents = FloorDiv(count, 2);
-  const auto offer = [&](const Sym& j) {
-    const Expr value = element(count + j);
-    return When(heap.Precedes(value, count + j, root),
-                ir::Sequence({heap.Put(root, value, count + j), heap.Sink(0, count)}));
-  };
-  // Soon hardly any element displaces the root, so whole runs of them are tested first.
-  constexpr int64_t kRun = 16;
-  const Sym rest = x.dim(heap.axis) - count;
-  const Sym runs = FloorDiv(rest, kRun);
-  const auto offer_run = [&](const Sym& run) {
-    return WithVariable(ir::Bool(false), [&](const Cell& found) {
-      const Stmt test = VectorLoop(kRun, [&](const Sym& j) {
-        const Expr wins = heap.ranking.Precedes(element(count + run * kRun + j), Sym(1),
-                                                heap.At(heap.values, root).Get(), Sym(0));
-        return ir::Update{
-            ir::Reducer::Builtin(Op::kOr, DType::kBool), {found.buffer}, found.index, {wins}};
-      });
-      const Stmt offers = Loop(kRun, [&](const Sym& j) { return offer(run * kRun + j); });
-      return ir::Sequence({test, When(found.Get(), offers)});
+// Finds a key that at least `count` of a line's reach, and seldom twice as many: it deals the line
+// out to twice as many groups, and takes that of the `count`th among their winners.
+Stmt FindBar(absl::FunctionRef<Expr(const Sym&)> key, const Sym& size, const Sym& count,
+             const Sorter& sorter, const Cell& bar) {
+  const Sym groups = CeilDiv(2 * count, 16) * 16;
+  const auto deal = [&](const Sym& round) {
+    return VectorLoop(groups, [&](const Sym& g) {
+      return sorter.Put(g, Min(sorter.KeyAt(g), key((round + 1) * groups + g)), g);
     });
   };
-  const auto retire = [&](const Sym& j) {
-    return ir::Sequence({heap.Exchange(root, count - 1 - j), heap.Sink(0, count - 1 - j)});
-  };
-  return ir::Sequence({
-      Loop(count, [&](const Sym& j) { return heap.Put(j, element(j), j); }),
-      Loop(parents, [&](const Sym& j) { return heap.Sink(parents - 1 - j, count); }),
-      Loop(runs, offer_run),
-      Loop(Mod(rest, kRun), [&](const Sym& j) { return offer(runs * kRun + j); }),
-      Loop(count - 1, retire),
+  const Stmt find = ir::Sequence({
+      VectorLoop(groups, [&](const Sym& g) { return sorter.Put(g, key(g), g); }),
+      Loop(FloorDiv(size, groups) - 1, deal),
+      sorter.Sort(groups),
+      bar.Set(sorter.KeyAt(count - 1)),
   });
+  return When(ir::Le(2 * groups, size), find);
+}
+
+// The positions of the `count` smallest keys in each line, which is the last axis.
+Tensor FirstPositions(Tensor keys, const Sym& count) {
+  Builder& builder = keys.builder();
+  const Shape lines = Head(keys.shape(), keys.rank() - 1);
+  const ir::Buffer positions = builder.NewBuffer(DType::kInt64, Join({lines, Shape{count}}));
+  const Sorter sorter(builder, keys.dtype(), keys.dim(-1));
+  const Stmt body = ParallelTasks(lines, [&](const Index& line) {
+    const auto key = [&](const Sym& j) { return keys.At(Join({line, Index{j}})); };
+    const auto write = [&](const Sym& /*size*/) {
+      return VectorLoop(count, [&](const Sym& k) {
+        return Cell(positions, AsExprs(Join({line, Index{k}}))).Set(sorter.ItemAt(k));
+      });
+    };
+    return sorter.Around(WithVariable(ir::Int(keys.dtype(), -1), [&](const Cell& bar) {
+      const auto reaches_bar = [&](const Sym& j) { return Le(key(j), bar.Get()); };
+      return ir::Sequence({FindBar(key, keys.dim(-1), count, sorter, bar),
+                           sorter.SortWhere(reaches_bar, key, write)});
+    }));
+  });
+  return builder.Function({positions}, body).front();
 }
 
 struct Scanner {
@@ -173,21 +130,15 @@ Tensor Scan(Op op, Tensor x, int64_t any_axis, ScanOptions options) {
 }
 
 Ranked TopK(Tensor x, int64_t any_axis, const Sym& count, const Ranking& ranking) {
-  Builder& builder = x.builder();
   const int axis = x.Axis(any_axis);
   const Tensor leading = Slice(x, axis, 0, count);
   if (x.shapes().Less(leading.elements(), 1)) return {leading, Cast(DType::kInt64, leading)};
-  if (count == 1) {
-    const Tensor positions = ArgFirst(x, axis, ranking);
-    return {GatherElements(x, positions, axis), positions};
-  }
-  const ir::Buffer values = builder.NewBuffer(x.dtype(), leading.shape());
-  const ir::Buffer positions = builder.NewBuffer(DType::kInt64, leading.shape());
-  const Stmt body = ParallelLoops(Replaced(x.shape(), axis, 1), [&](const Index& line) {
-    return SelectInOrder({values, positions, line, axis, ranking}, x, count);
-  });
-  const std::vector<Tensor> results = builder.Function({values, positions}, body);
-  return {results[0], results[1]};
+  Ints swap = AxisRange(0, x.rank());
+  std::swap(swap[axis], swap.back());
+  const Tensor keys = Map(Transpose(x, swap), [&](const Expr& e) { return SortKey(e, ranking); });
+  const Tensor positions =
+      count == 1 ? ArgFirst(x, axis, ranking) : Transpose(FirstPositions(keys, count), swap);
+  return {GatherElements(x, positions, axis), positions};
 }
 
 }  // namespace cinter::graph

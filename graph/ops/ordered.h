@@ -18,7 +18,7 @@ struct Ranked {
   Tensor values;
   Tensor positions;
 };
-// The first `count` elements along `axis`, in order. It takes n log(count) steps for n elements.
+// The first `count` elements along `axis`, in order. Of equal ones the earlier comes first.
 Ranked TopK(Tensor x, int64_t axis, const Sym& count, const Ranking& ranking);
 
 }  // namespace cinter::graph

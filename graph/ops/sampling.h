@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "graph/ops/elementwise.h"
+#include "graph/ops/loops.h"
 
 // Reads tensors between their elements. A coordinate is a float, with element i at i.
 namespace cinter::graph {
@@ -31,11 +32,18 @@ Taps TapsAround(const Expr& coordinate, const Filter& filter);
 Expr IsInside(const Expr& position, const Sym& size);
 Expr ClampInside(const Expr& position, const Sym& size);
 
-// The weighted elements of x[leading…], one for each choice of a tap on each remaining axis.
-// Elements outside `x` count as 0.
-std::vector<Expr> WeightedElements(Tensor x, const std::vector<Expr>& leading,
-                                   std::span<const Taps> axes);
-// Their sum.
-Expr Sample(Tensor x, const std::vector<Expr>& leading, std::span<const Taps> axes);
+// From [images, channels, places…] to [images, places…, channels], and back.
+Tensor ChannelsLast(Tensor x);
+Tensor ChannelsFirst(Tensor x);
+
+// Runs vectors along the channels of `x`, which are last. `body` gets a channel's weighted
+// elements, one for each choice of a tap on each axis. Elements outside `x` count as 0.
+Stmt ForEachChannel(
+    Tensor x, const Expr& image, std::span<const Taps> axes,
+    absl::FunctionRef<Stmt(const Sym& channel, std::span<const Expr> elements)> body);
+
+// The sums of such elements of [images, channels, spatial…], as [images, channels, places…].
+Tensor Sample(Tensor x, const Shape& places,
+              absl::FunctionRef<std::vector<Taps>(const Sym& image, const Index& place)> taps_at);
 
 }  // namespace cinter::graph

@@ -44,8 +44,14 @@ Tensor ScatterTuples(Tensor x, Tensor indices, Tensor updates, std::optional<Op>
   const Shape shape = x.shapes().Unify(TupleSlicesShape(x, indices, 0), updates.shape());
   if (updates.elements() == 0) return x;
   const ir::Buffer result = x.builder().NewBuffer(x.dtype(), x.shape());
-  const Stmt writes = Loops(shape, [&](const Index& i) {
-    return Write({result, TupleIndex(x, indices, i, 0)}, updates.At(i), combine);
+  // The elements of one slice lie side by side, and no two of them meet.
+  const Shape tuples = Head(shape, indices.rank() - 1);
+  const Shape slice = From(shape, indices.rank() - 1);
+  const Stmt writes = Loops(tuples, [&](const Index& tuple) {
+    return VectorLoop(Product(slice), [&](const Sym& offset) {
+      const Index i = Join({tuple, IndexOf(offset, slice)});
+      return Write({result, TupleIndex(x, indices, i, 0)}, updates.At(i), combine);
+    });
   });
   return x.builder().Function({result}, ir::Sequence({CopyInto(result, x), writes})).front();
 }

@@ -13,19 +13,10 @@ struct Selection {
   Tensor count;  // int64[1]
 };
 
+Selection NothingSelected(Builder& builder, const Shape& room);
+
 // The positions of the elements that are not 0, as columns of [rank, elements].
 Selection NonZero(Tensor x);
-
-// The expressions are scalars, which may load.
-struct Suppression {
-  bool is_centered = false;  // A box is its centre and size, and else two opposite corners.
-  ir::Expr most;             // Boxes to keep of each class.
-  ir::Expr most_overlap;     // Intersection over union.
-  ir::Expr score_floor;      // If not null, only higher scores count.
-};
-// Of boxes [batch, n, 4] with scores [batch, classes, n], keeps from the highest score down those
-// that overlap no kept box too much. Each row of the result is a batch, a class and a box.
-Selection SuppressOverlaps(Tensor boxes, Tensor scores, const Suppression& rule);
 
 struct Distinct {
   Tensor positions;  // Where each first occurs.

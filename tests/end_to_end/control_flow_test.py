@@ -95,6 +95,11 @@ IN_FUNCTION = """g (float[?,?] x, bool[?] keep) => (float[] y, float[] z) {
 
 NON_ZERO = "g (float[?,?,?] x) => (int64[] y) { y = NonZero (x) }"
 BOXES = {"boxes": np.abs(floats(2, 150, 4)), "scores": floats(2, 3, 150).round(1)}
+SCATTERED_BOXES = {
+    "boxes": np.tile(floats(1, 700, 2) * 3, 2) + np.float32([0, 0, 1, 1]),
+    "scores": floats(1, 2, 700),
+}
+INTEGERS = RANDOM.integers(-40, 40, (3, 4, 50)) << 35
 NESTED_FEEDS = {"x": floats(2, 4), "w": floats(4, 4)}
 
 CASES: dict[str, tuple[str, Feeds]] = {
@@ -114,6 +119,8 @@ CASES: dict[str, tuple[str, Feeds]] = {
     "unique_slices_unsorted": (unique("axis = -1, sorted = 0"), {"x": few_values(2, 1, 37)}),
     "corners": (suppression(0, 2**62, -9.0), BOXES),
     "centres": (suppression(1, 5, 0.5), BOXES),
+    "many_kept": (suppression(0, 2**62, -9.0), SCATTERED_BOXES),
+    "unique_integers": (unique("sorted = 1").replace("float", "int64"), {"x": INTEGERS}),
     "no_boxes": (suppression(0, 5, 9.0), BOXES),
 }
 
@@ -126,7 +133,7 @@ SAVED_CASES: dict[str, tuple[str, list[Feeds]]] = {
     "until": (UNTIL, [{"x": floats(3, 5) + 999}, {"x": floats(4, 2)}]),
     "scan": (SCAN, [{"s": floats(3), "x": floats(3, n), "z": floats(n, 3)} for n in (5, 1, 8)]),
     "sequences": (SEQUENCES, [{"x": floats(3, n), "z": floats(3, 1)} for n in (7, 10)]),
-    "counted": (COUNTED, [{"x": x} for x in (WHOLE, WHOLE[:2] + 9, WHOLE - 9)]),
+    "counted": (COUNTED, [{"x": x} for x in (WHOLE, WHOLE[:2] + 9, 0 * WHOLE)]),
     "non_zero": (NON_ZERO, [{"x": x} for x in (0 * floats(2, 2, 2), few_values(3, 17, 5))]),
     "boxes_first": (suppression(1, 5, 0.5), [BOXES, NO_SCORES]),
     "no_boxes_first": (suppression(1, 5, 0.5), [NO_SCORES, BOXES]),

@@ -5,6 +5,7 @@
 #include "graph/known_values.h"
 #include "graph/ops/elementwise.h"
 #include "graph/ops/selections.h"
+#include "graph/ops/suppression.h"
 
 namespace cinter::graph::onnx {
 namespace {
