@@ -90,8 +90,9 @@ class Candidate {
               Str("each tile of rows would read ", static_cast<int64_t>(reread_bytes) >> 10,
                   " KB of weights")};
     }
-    const Verdict verdict = CheckTiles();
-    return verdict.refusal ? verdict : CheckLoops();
+    if (Verdict verdict = CheckTiles(); verdict.refusal) return verdict;
+    if (Verdict verdict = CheckStrips(); verdict.refusal) return verdict;
+    return CheckLoops();
   }
 
  private:
@@ -161,6 +162,24 @@ class Candidate {
         return {Refusal::kShortLoops,
                 Str(members_[m]->output().name(), " would be left with the loops ",
                     ToString(ir::ExtentsOf(together[m].axes)))};
+      }
+    }
+    return {};
+  }
+
+  // A small table along a map's last axis, such as a resize's positions, would have the map walk
+  // down narrow strips. Only a reduction over the rows makes up for that.
+  Verdict CheckStrips() const {
+    constexpr double kManyRows = 16;
+    const auto reduces = [](const Computation* member) { return member->reducer.has_value(); };
+    if (work_ <= kSmallWork || std::ranges::any_of(members_, reduces)) return {};
+    const auto points = [](const Computation* member) { return ir::PointsOf(*member); };
+    const double table_points = points(std::ranges::min(members_, {}, points));
+    for (int m = 0; m < members_.size(); ++m) {
+      const Computation& map = *members_[m];
+      if (ir::PointsOf(map) >= kManyRows * std::max(table_points, 1.0) &&
+          ir::IsShared(shared_, m, map.axes.size() - 1)) {
+        return {Refusal::kShortLoops, Str(map.output().name(), " would be walked in strips")};
       }
     }
     return {};

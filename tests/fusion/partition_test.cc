@@ -70,6 +70,13 @@ TEST_F(PartitionTest, ARightOperandIsFinishedFirst) {
   EXPECT_THAT(RefusalsOf(groups[1]), Contains(Refusal::kWholeOperand));
 }
 
+TEST_F(PartitionTest, ATableDoesNotCutAMapIntoStrips) {
+  const auto table = m.Node("Exp", {m.Fed({512})});
+  const std::vector<Group> groups = GroupsFor({m.Node("Mul", {m.Fed({300, 512}), table})});
+  ASSERT_THAT(groups, SizeIs(2));
+  EXPECT_THAT(RefusalsOf(groups[1]), Contains(Refusal::kShortLoops));
+}
+
 TEST_F(PartitionTest, AResidualDoesNotCloseACycle) {
   const auto x = m.Node("Softmax", {m.Fed({"n", 300})});
   const std::vector<Group> groups =
