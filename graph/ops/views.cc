@@ -220,7 +220,10 @@ Tensor Concat(const std::vector<Tensor>& parts, int64_t any_axis) {
     }
     return Concat(runs, any_axis);
   }
-  const Tensor first = parts.front();
+  // As in ONNX Runtime, the other sizes of a part that adds nothing need not fit.
+  const auto has_elements = [](Tensor part) { return part.elements() != 0; };
+  const auto model = std::ranges::find_if(parts, has_elements);
+  const Tensor first = model == parts.end() ? parts.front() : *model;
   const int axis = first.Axis(any_axis);
   Shape others = Erased(first.shape(), axis);
   std::vector<Tensor> filled;
@@ -228,8 +231,8 @@ Tensor Concat(const std::vector<Tensor>& parts, int64_t any_axis) {
   for (const Tensor part : parts) {
     if (part.dtype() != first.dtype()) Fail("cannot join ", first.dtype(), " and ", part.dtype());
     if (part.rank() != first.rank()) Fail("cannot join ranks ", first.rank(), " and ", part.rank());
-    others = first.shapes().Unify(others, Erased(part.shape(), axis));
     if (part.dim(axis) == 0) continue;
+    others = first.shapes().Unify(others, Erased(part.shape(), axis));
     filled.push_back(part);
     starts.push_back(starts.back() + part.dim(axis));
   }

@@ -379,6 +379,13 @@ def corner_cases() -> Iterator[Case]:
     yield case("Celu", [floats(9)], alpha=-2.0)
     yield case("Trilu", [floats(3, 4), weight(-(2**63))])
     yield case("Hardmax", [floats(2, 0)])
+    yield case("Concat", [floats(1, 0), floats(3, 2), floats(0, 0), floats(3, 1)], axis=1)
+    to_one_row = [floats(1, 1, 4, 6), None, weight([1, 1, 0.3, 2], "float32")]
+    yield case(
+        "Resize", to_one_row, mode="linear", coordinate_transformation_mode="pytorch_half_pixel"
+    )
+    one_query = [floats(2, 1, 8), floats(2, 5, 8), floats(2, 5, 8)]
+    yield contrib("MultiHeadAttention", one_query, num_heads=2, unidirectional=1)
     yield case("DequantizeLinear", [codes(6), floats(1), codes(1)])
     yield case("MatMulInteger", [codes(4), codes(4, 3), codes(1)])
     for flags in ({"across_channels": 1}, {"normalize_variance": 0}):
@@ -442,3 +449,11 @@ def test_matches_onnx_runtime(one: Case, tmp_path: Path) -> None:
     onnx.save(one.model(), model)
     cinter("run", model, *save_feeds(tmp_path, feeds), f"--output-dir={tmp_path}")
     assert_matches_onnx_runtime(model, feeds, tmp_path)
+
+
+def test_a_causal_mask_that_is_not_square_is_refused(tmp_path: Path) -> None:
+    operands = [floats(2, 3, 8), floats(2, 5, 8), floats(2, 5, 8)]
+    one = contrib("MultiHeadAttention", operands, num_heads=2, unidirectional=1)
+    onnx.save(one.model(), tmp_path / "model.onnx")
+    message = cinter("run", tmp_path / "model.onnx", *save_feeds(tmp_path, one.feeds()), status=1)
+    assert "as many new keys as queries" in message

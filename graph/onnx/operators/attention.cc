@@ -154,6 +154,12 @@ std::vector<Tensor> MultiHeadAttention(const Call& c) {
     heads[i] = x.rank() == 3 ? SplitHeads(x, c.Count("num_heads")) : x;
     bias_start = bias_start + width;
   }
+  // Nothing defines which of the keys would lie in a query's future.
+  const Sym& queries = heads[0].dim(2);
+  if (c.Flag("unidirectional") && !c.shapes().Equal(queries, heads[1].dim(2)) &&
+      c.shapes().Less(1, queries)) {
+    Fail("`unidirectional` needs as many new keys as queries");
+  }
   const Tensor keys = AppendTo(c.Optional(6), heads[1]);
   const Tensor values = AppendTo(c.Optional(7), heads[2]);
   return {AttendWithMask(c, heads[0], keys, values, c.Optional(4)), keys, values};

@@ -166,7 +166,7 @@ class Resizer {
       case Transform::kHalfPixelSymmetric:
         return Real(s.from) * 0.5 * (1.0 - Real(s.to) / s.exact_length) + centered;
       case Transform::kPytorchHalfPixel:
-        return Select(is_single, Like(x, 0), centered);
+        return Select(ir::Le(s.to, Sym(1)), Like(x, 0), centered);
       case Transform::kAlignCorners:
         return Select(is_single, Like(x, 0), x * last / (s.exact_length - 1.0));
       case Transform::kAsymmetric:
