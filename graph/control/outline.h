@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "cinter/dtype.h"
+#include "graph/origin.h"
 
 // What it takes to follow a script (script.h), as plain data that outlives the model.
 namespace cinter::graph {
@@ -51,7 +51,7 @@ struct Action {
   std::vector<int> inputs;
   std::vector<int> outputs;
   int target = 0;
-  std::string origin;  // As in "node 'repeat' (Loop)".
+  std::string origin;  // By OriginOf.
 
   int64_t axis = 0;              // Of kSplit and kConcat.
   bool is_stacked = false;       // The members of the sequence lack that axis.
@@ -75,8 +75,5 @@ struct Outline {
   std::vector<Variable> variables;
   std::vector<int> inputs;  // In the order of Model::inputs().
 };
-
-// `message` with an action's origin before it, unless it names a node already.
-std::string Located(std::string_view origin, std::string_view message);
 
 }  // namespace cinter::graph

@@ -174,7 +174,7 @@ class Walk {
       try {
         Apply(instruction);
       } catch (const Error& error) {
-        Fail(Located(OriginOf(instruction.node), error.what()));
+        Fail(Located(OriginOf(instruction.node.name, instruction.node.op), error.what()));
       }
     }
   }

@@ -55,12 +55,6 @@ Node Bound(Node node, const Scope& scope) {
   return node;
 }
 
-const GraphProto& Subgraph(const Call& call, std::string_view name) {
-  const Attribute& attribute = call.Require(name);
-  if (!attribute.graph) Fail("attribute '", name, "' is not a graph");
-  return *attribute.graph;
-}
-
 void RequirePorts(const GraphProto& body, size_t inputs, size_t least_outputs) {
   if (body.inputs.size() != inputs) {
     Fail("its subgraph has ", body.inputs.size(), " inputs, not ", inputs);
@@ -166,7 +160,7 @@ class ScriptWriter {
         scope.variables[node.outputs[k]] = outputs[k];
       }
     } catch (const Error& error) {
-      Fail(Located(OriginOf(source.node), error.what()));
+      Fail(Located(OriginOf(source.node.name, source.node.op), error.what()));
     }
   }
 
@@ -221,7 +215,7 @@ class ScriptWriter {
 
   Variables WriteIf(const Call& call, const Variables& in, const Scope& scope) {
     return out_.EmitIf(VariableAt(in, 0), [&](bool holds) {
-      return WriteGraph(Subgraph(call, holds ? "then_branch" : "else_branch"), scope.Inner(), {});
+      return WriteGraph(call.Subgraph(holds ? "then_branch" : "else_branch"), scope.Inner(), {});
     });
   }
 
@@ -236,7 +230,7 @@ class ScriptWriter {
   }
 
   Variables WriteLoop(const Call& call, const Variables& in, const Scope& scope) {
-    const GraphProto& body = Subgraph(call, "body");
+    const GraphProto& body = call.Subgraph("body");
     const size_t carried = std::max<size_t>(in.size(), 2) - 2;
     RequirePorts(body, 2 + carried, 1 + carried);
     const ScriptBuilder::Loop loop{VariableAt(in, 0), VariableAt(in, 1),
@@ -275,13 +269,13 @@ class ScriptWriter {
       return Round{.collected = WriteOneScan(call, rows, scope)};
     });
     for (size_t k = 0; k < last.collected.size(); ++k) {
-      last.collected[k] = Stack(last.collected[k], Subgraph(call, "body").outputs[k]);
+      last.collected[k] = Stack(last.collected[k], call.Subgraph("body").outputs[k]);
     }
     return last.collected;
   }
 
   Variables WriteOneScan(const Call& call, const Variables& in, const Scope& scope) {
-    const GraphProto& body = Subgraph(call, "body");
+    const GraphProto& body = call.Subgraph("body");
     const size_t scanned = call.Count("num_scan_inputs");
     if (scanned > in.size()) Fail("num_scan_inputs is ", scanned, ", of ", in.size(), " inputs");
     const size_t carried = in.size() - scanned;
@@ -313,7 +307,7 @@ class ScriptWriter {
   }
 
   Variables WriteSequenceMap(const Call& call, const Variables& in, const Scope& scope) {
-    const GraphProto& body = Subgraph(call, "body");
+    const GraphProto& body = call.Subgraph("body");
     RequirePorts(body, in.size(), 0);
     const auto map = [&](const Round& round) {
       Variables members = in;
@@ -387,10 +381,6 @@ Call CallOf(const Instruction& instruction, Builder& builder, std::vector<onnx::
     attributes.emplace_back(attribute.name, &attribute);
   }
   return {builder, instruction.opset, std::move(operands), std::move(attributes), instruction.node};
-}
-
-std::string OriginOf(const Node& node) {
-  return node.op.empty() ? "" : Str("node '", node.name, "' (", node.op, ")");
 }
 
 }  // namespace cinter::graph

@@ -54,6 +54,4 @@ Outline OutlineOf(const Script& script);
 onnx::Call CallOf(const Instruction& instruction, Builder& builder,
                   std::vector<onnx::Value> operands = {});
 
-std::string OriginOf(const onnx::Node& node);  // For an Action.
-
 }  // namespace cinter::graph

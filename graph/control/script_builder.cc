@@ -26,7 +26,7 @@ Variables ScriptBuilder::NewVariables(size_t count) {
 
 int ScriptBuilder::AppendInstruction(Instruction instruction) {
   if (instruction.node.op.empty()) instruction.node = source_;
-  instruction.origin = OriginOf(instruction.node);
+  instruction.origin = OriginOf(instruction.node.name, instruction.node.op);
   for (const int input : instruction.inputs) {
     if (input != kNoVariable) script_.variables[input].last_read = position();
   }

@@ -50,6 +50,12 @@ const Attribute* Call::Find(std::string_view name) const {
   return nullptr;
 }
 
+const GraphProto& Call::Subgraph(std::string_view name) const {
+  const Attribute& attribute = Require(name);
+  if (!attribute.graph) Fail("attribute '", name, "' is not a graph");
+  return *attribute.graph;
+}
+
 const Attribute& Call::Require(std::string_view name) const {
   const Attribute* attribute = Find(name);
   if (!attribute) Fail("attribute '", name, "' is missing");

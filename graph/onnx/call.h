@@ -61,6 +61,7 @@ class Call {
 
   const Attribute* Find(std::string_view name) const;
   const Attribute& Require(std::string_view name) const;
+  const GraphProto& Subgraph(std::string_view name) const;
   int64_t Int(std::string_view name) const;
   int64_t Int(std::string_view name, int64_t otherwise) const;
   bool Flag(std::string_view name, bool otherwise = false) const {

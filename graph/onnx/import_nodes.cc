@@ -9,6 +9,7 @@
 #include "graph/onnx/narrow_types.h"
 #include "graph/onnx/operator_table.h"
 #include "graph/ops/elementwise.h"
+#include "graph/origin.h"
 
 namespace cinter::graph::onnx {
 namespace {
@@ -64,17 +65,12 @@ class Importer {
  private:
   void ImportNamingFailure(const Node& node, Scope& scope) {
     const std::string name = scope.prefix + node.name;
-    const auto located = [&](std::string_view message) {
-      // An inner node, or a check that failed on import, has given its name already.
-      if (message.starts_with("node '")) return std::string(message);
-      return Str("node '", name, "' (", node.op, "): ", message);
-    };
     try {
       ImportNode(node, name, scope);
     } catch (const DependsOnData& error) {
-      throw DependsOnData(error.inputs, located(error.what()));
+      throw DependsOnData(error.inputs, Located(OriginOf(name, node.op), error.what()));
     } catch (const Error& error) {
-      Fail(located(error.what()));
+      Fail(Located(OriginOf(name, node.op), error.what()));
     }
   }
 
@@ -123,10 +119,9 @@ class Importer {
 
   std::vector<Value> TakeBranch(const Call& call, const Scope& scope) {
     const bool holds = KnownInt(Cast(DType::kBool, call[0])) != 0;
-    const Attribute& branch = call.Require(holds ? "then_branch" : "else_branch");
-    if (!branch.graph) Fail("attribute '", branch.name, "' is not a graph");
-    return ImportGraph(*branch.graph, {scope.opsets, &scope, scope.function, scope.caller,
-                                       scope.prefix, scope.depth + 1});
+    return ImportGraph(
+        call.Subgraph(holds ? "then_branch" : "else_branch"),
+        {scope.opsets, &scope, scope.function, scope.caller, scope.prefix, scope.depth + 1});
   }
 
   const ModelProto& model_;
