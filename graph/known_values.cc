@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/sym_rewrite.h"
 #include "cinn_ir/visit.h"
 #include "graph/builder.h"
 #include "graph/evaluate.h"
@@ -49,6 +50,20 @@ ir::Scalar Fix(const Expr& e, ShapeEnv& shapes) {
   }));
   if (!value) Fail("a value that shapes the graph cannot be computed");
   return *value;
+}
+
+// Models pad x to a multiple of b by (b - x % b) % b. As a quotient, the padded size is plainly
+// one.
+Sym WithPaddingAsQuotients(const Sym& size) {
+  return MapAtoms(size, [](const std::shared_ptr<const SymAtom>& atom) {
+    const bool pads = atom->kind == SymAtom::Kind::kMod && atom->b.is_constant() &&
+                      atom->b.value() > 0 && atom->a.upper() < atom->b.value();
+    if (!pads) return Sym::Of(atom);
+    const SymAtom* inner = (-atom->a).atom();
+    const bool is_rest = inner && inner->kind == SymAtom::Kind::kMod && inner->b == atom->b;
+    const Sym x = is_rest ? inner->a : -atom->a;
+    return CeilDiv(x, atom->b) * atom->b - x;
+  });
 }
 
 // Turns expressions over sizes into Syms, with guards for their conditions. Exporters also send
@@ -258,7 +273,9 @@ std::vector<Expr> KnownElements(Tensor tensor) {
   return elements;
 }
 
-Sym SizeFrom(const Expr& e, ShapeEnv& shapes) { return SizeReader(shapes).Read(e); }
+Sym SizeFrom(const Expr& e, ShapeEnv& shapes) {
+  return WithPaddingAsQuotients(SizeReader(shapes).Read(e));
+}
 
 std::vector<Sym> KnownSizes(Tensor tensor) {
   std::vector<Sym> sizes;
