@@ -40,7 +40,9 @@ std::optional<Stretch> NextStretchOf(const Context& context, const Stage& stage,
   for (auto task = tasks.rbegin(); task != tasks.rend(); ++task) {
     const Sym var = schedule.Get(*task).var;
     const std::optional<Sym> advance = CoefficientOf(walk, var);
-    if (advance == Sym(0)) continue;
+    // One tile holds all of a small picture's row.
+    const bool has_no_next = ir::Estimate(var.extent(), 4 * kLargeSize) <= 1;
+    if (advance == Sym(0) || has_no_next) continue;
     if (!advance || advance->lower() < 0) return std::nullopt;
     SymMap origin;
     double reach = 0;

@@ -14,6 +14,8 @@ constexpr double kWantedTasks = 16;
 // The rows that a task takes through one panel, and through one packed operand.
 constexpr double kRowsPerPanel = 256;
 constexpr double kMaxRowsPerTile = 64;
+constexpr int64_t kPixelsPerPanel = 128;
+constexpr double kFewPanels = 4;
 
 // The largest contraction, if there is one.
 std::optional<int> LeadOf(std::span<const Stage> stages) {
@@ -38,7 +40,8 @@ struct Roles {
       return ir::PointsOf(ir::AxesOfMember(axes, lead, stages[lead].computation), size);
     };
     row_count = points(rows, 1);
-    has_static_rows = row_count == points(rows, 2);
+    has_static_rows = Product(ir::ExtentsOf(ir::AxesOfMember(rows, lead, stages[lead].computation)))
+                          .is_constant();
     batch_count = points(batch, 1);
     column_count = points(columns, ir::kTypicalSize);
   }
@@ -103,7 +106,16 @@ std::vector<Tile> TaskTiles(const Context& context, std::span<const Stage> stage
     // Fewer rows than this would spend their time fetching panels.
     if (by_panel || packs_in_task) rows = std::max(rows, kMaxRowsPerTile);
   }
-  return ContractionTiles(context, stages, roles, rows, by_panel);
+  std::vector<Tile> tiles = ContractionTiles(context, stages, roles, rows, by_panel);
+  // Large weights would be fetched again for each row of a picture, however short that is in a
+  // call.
+  if (by_panel && roles.rows.size() > 1 && depth_bytes * roles.column_count > half_of_l2 &&
+      roles.column_count >= kFewPanels * static_cast<double>(stage.tile.columns)) {
+    const Sym& width = stage.computation.axes[roles.rows.back()[*lead]].extent();
+    Tile& height = tiles[roles.batch.size() + roles.rows.size() - 2];
+    if (!width.is_constant()) height.size = Max(FloorDiv(kPixelsPerPanel, Max(width, 1)), 1);
+  }
+  return tiles;
 }
 
 std::vector<Tile> CacheTiles(const Context& context, std::span<const Stage> stages) {

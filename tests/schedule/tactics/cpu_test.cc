@@ -91,6 +91,17 @@ TEST_F(CpuTacticsTest, DeepPanelsRunInBlocksAndArePrefetched) {
   EXPECT_THAT(text, HasSubstr("prefetch("));
 }
 
+TEST_F(CpuTacticsTest, ShortRowsOfAPictureShareALargePanel) {
+  target.l2_bytes = 1536;
+  const Buffer picture = Input({2 * n, n, 4});
+  const Buffer weights = Input({4, 64}, ir::Access::kConstant);
+  Add({n, n, 64}, {4}, [&](auto& i, auto& k) {
+    return Load(picture, Shape{2 * i[0], i[1], k[0]}) * Load(weights, Shape{k[0], i[2]});
+  });
+  Schedule({1, 13});
+  EXPECT_THAT(text, HasSubstr("max(1, 128 / n)"));
+}
+
 TEST_F(CpuTacticsTest, AChainOfContractionsSharesOneParallelLoop) {
   const Buffer scores = MatMul(Input({n, 8}), Input({8, n}));
   const Buffer weights = Add(scores.shape(), {}, [&](auto& i, auto&) {
