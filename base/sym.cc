@@ -85,11 +85,12 @@ int64_t NewestSerial(const Sym& e) {
   return serial;
 }
 
-Sym NewSymbol(Kind kind, std::string name, const Sym& extent, int64_t lower, int64_t upper) {
+Sym NewSymbol(Kind kind, std::string name, const Sym& extent, int64_t lower, int64_t upper,
+              int64_t typical = 0) {
   static std::atomic<int64_t> count = 0;
   const int64_t serial = ++count;
-  return Sym::Of(std::make_shared<const SymAtom>(
-      SymAtom{kind, extent, 0, std::move(name), serial, lower, upper, HashCombine(1, serial)}));
+  return Sym::Of(std::make_shared<const SymAtom>(SymAtom{
+      kind, extent, 0, std::move(name), serial, lower, upper, HashCombine(1, serial), typical}));
 }
 
 // Finds k * (a % b) and k * b * (a / b) among the terms. Their sum is k * a, which is how the
@@ -199,8 +200,8 @@ Sym::Sym(int64_t offset, std::vector<SymTerm> terms) : offset_(offset) {
   sum_ = std::make_shared<const Sum>(std::move(sum));
 }
 
-Sym Sym::Size(std::string name, int64_t least) {
-  return NewSymbol(Kind::kSize, std::move(name), 0, least, kInfinity);
+Sym Sym::Size(std::string name, int64_t least, int64_t typical) {
+  return NewSymbol(Kind::kSize, std::move(name), 0, least, kInfinity, typical);
 }
 
 Sym Sym::Index(std::string name, const Sym& extent) {

@@ -28,8 +28,9 @@ class Sym {
 
   Sym(int64_t value = 0) : offset_(value) {}  // NOLINT(google-explicit-constructor)
 
-  // A new symbol that is at least `least`. Pass -kInfinity for any integer.
-  static Sym Size(std::string name, int64_t least = 0);
+  // A new symbol that is at least `least`. Pass -kInfinity for any integer. `typical` is a guess at
+  // its value that only steers choices, or 0 for none.
+  static Sym Size(std::string name, int64_t least = 0, int64_t typical = 0);
   // A new symbol in [0, extent). The extent may use other symbols.
   static Sym Index(std::string name, const Sym& extent);
   // The value of one atom, and of one term.
@@ -88,6 +89,7 @@ struct SymAtom {
   int64_t lower;
   int64_t upper;
   uint64_t hash;
+  int64_t typical = 0;
 };
 
 struct SymTerm {

@@ -19,8 +19,9 @@ bool AnyUses(std::span<const Expr> loads, const Sym& axis) {
 
 double Estimate(const Sym& e, int64_t size) {
   return Approximate(e, [size](const SymAtom& symbol) {
-    return static_cast<double>(symbol.kind == SymAtom::Kind::kIndex ? 0
-                                                                    : std::max(size, symbol.lower));
+    if (symbol.kind == SymAtom::Kind::kIndex) return 0.0;
+    const int64_t guess = size < kTypicalSize ? size : std::max(size, symbol.typical);
+    return static_cast<double>(std::max(guess, symbol.lower));
   });
 }
 

@@ -14,7 +14,8 @@ namespace cinter::ir {
 // What a size that varies between calls counts as, where a choice needs a number.
 inline constexpr int64_t kTypicalSize = 64;
 
-// The value of `e` with each size symbol at `size`, and each index at 0.
+// The value of `e` with each size symbol at `size`, and each index at 0. Unless `size` is a small
+// one, a symbol's own typical value counts where that is larger.
 double Estimate(const Sym& e, int64_t size = kTypicalSize);
 // The product of the axes' extents.
 double PointsOf(std::span<const Sym> axes, int64_t size = kTypicalSize);

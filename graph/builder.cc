@@ -180,6 +180,7 @@ Graph Builder::Finish(const std::vector<std::pair<std::string, Tensor>>& outputs
 }
 
 TensorInfo& Builder::Register(ir::Buffer buffer) {
+  for (const Sym& size : buffer.shape()) shapes_.NoteSize(size);
   TensorInfo& info = tensors_.emplace_back(TensorInfo{this, std::move(buffer)});
   by_buffer_[info.buffer.id()] = &info;
   return info;

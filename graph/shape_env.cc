@@ -7,14 +7,41 @@
 
 #include "base/error.h"
 #include "base/sym_rewrite.h"
+#include "cinn_ir/locality.h"
 
 namespace cinter::graph {
 
-Sym ShapeEnv::NewSize(std::string name, int64_t value) {
+Sym ShapeEnv::NewSize(std::string name, int64_t value, int64_t typical) {
   CHECK_GE(value, 1);
-  const Sym& symbol = symbols_.emplace_back(Sym::Size(std::move(name), 1));
+  const Sym& symbol = symbols_.emplace_back(Sym::Size(std::move(name), 1, typical));
   values_[symbol.atom()] = value;
   return symbol;
+}
+
+void ShapeEnv::NoteSize(const Sym& size, int64_t divisor) {
+  constexpr int64_t kLeastQuotient = 16;
+  constexpr int64_t kLargestDivisor = 1 << 16;
+  for (const SymTerm& term : size.terms()) {
+    const int64_t net = divisor / std::abs(term.coefficient);
+    for (const auto& atom : term.factors) {
+      if (atom->kind == SymAtom::Kind::kFloorDiv && atom->b.is_constant()) {
+        const int64_t by = std::clamp<int64_t>(atom->b.value(), 1, kLargestDivisor);
+        NoteSize(atom->a, std::min(divisor * by / std::abs(term.coefficient), kLargestDivisor));
+      } else if (atom->is_symbol() && net * kLeastQuotient > ir::kTypicalSize) {
+        RaiseTypical(Resolve(Sym::Of(atom)), net * kLeastQuotient);
+      }
+    }
+  }
+}
+
+void ShapeEnv::RaiseTypical(const Sym& symbol, int64_t typical) {
+  if (!symbol.is_symbol() || symbol.atom()->typical >= typical) return;
+  const Sym raised = NewSize(symbol.name(), ValueOf(symbol), typical);
+  solutions_[symbol] = raised;
+  for (DerivedSize& derived : derived_) {
+    if (derived.size == symbol) derived.size = raised;
+  }
+  is_stale_ = true;
 }
 
 std::optional<Sym> ShapeEnv::Derive(const Formula& formula) {

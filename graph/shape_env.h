@@ -24,9 +24,13 @@ class ShapeEnv {
   explicit ShapeEnv(Variants variants = Variants::kOnlyOne) : variants_(variants) {}
 
   // A new symbol, at least 1, that has `value` in this call.
-  Sym NewSize(std::string name, int64_t value);
+  Sym NewSize(std::string name, int64_t value, int64_t typical = 0);
   // The size that a formula gives, unless that is no size or 0 in this call.
   std::optional<Sym> Derive(const Formula& formula);
+  // Notes the size of a tensor. Choices take a symbol to have a typical value, and one that the
+  // graph divides, as it does a picture's side, needs one so large that the quotient is not tiny.
+  // Such a symbol is eliminated for another.
+  void NoteSize(const Sym& size, int64_t divisor = 1);
   int64_t ValueOf(const Sym& size) const;
 
   bool LessEqual(const Sym& a, const Sym& b);
@@ -66,6 +70,7 @@ class ShapeEnv {
   };
 
   void GuardNonNegative(const Sym& size);
+  void RaiseTypical(const Sym& symbol, int64_t typical);
   bool EliminateSymbol(const Sym& zero);
   SymMap SolutionsIn(const Sym& size) const;
 

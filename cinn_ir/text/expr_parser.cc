@@ -137,12 +137,16 @@ Sym ExprParser::ParseRange(std::string_view name) {
     return Sym::Index(std::string(name), ParseSym());
   }
   tokens_.Expect("size");
-  if (!tokens_.Accept(">=")) return Sym::Size(std::string(name));
-  if (tokens_.At("inf", 1) && tokens_.Accept("-")) {
-    tokens_.Next();
-    return Sym::Size(std::string(name), -Sym::kInfinity);
+  int64_t least = 0;
+  if (tokens_.Accept(">=")) {
+    if (tokens_.At("inf", 1) && tokens_.Accept("-")) {
+      tokens_.Next();
+      return Sym::Size(std::string(name), -Sym::kInfinity);
+    }
+    least = ParseInteger(-Sym::kInfinity, Sym::kInfinity - 1);
   }
-  return Sym::Size(std::string(name), ParseInteger(-Sym::kInfinity, Sym::kInfinity - 1));
+  const int64_t typical = tokens_.Accept("~") ? ParseInteger(1, Sym::kInfinity - 1) : 0;
+  return Sym::Size(std::string(name), least, typical);
 }
 
 ExprParser::Binding ExprParser::ParseBinding() {

@@ -50,6 +50,7 @@ void ExprPrinter::WriteRange(const Sym& symbol) {
   Write("size");
   if (symbol.lower() == -Sym::kInfinity) return Write(" >= -inf");
   if (symbol.lower() != 0) Write(" >= ", symbol.lower());
+  if (symbol.atom()->typical != 0) Write(" ~ ", symbol.atom()->typical);
 }
 
 void ExprPrinter::WriteLet(const Expr& var, const Expr& value) {

@@ -17,7 +17,7 @@ using testing::Optional;
 
 // One of every construct, spelled as the printer spells it.
 constexpr std::string_view kEverything =
-    R"(function "any text"(A: f32[n, 16], constant W: bf16[16], out B: f32[n], inout C: i32[], temp(512) P: f32[8, 16], temp(4) zeroed T: u32[1], n: size >= 1, d: size >= -inf, x: f64) @{lowered: 0} {
+    R"(function "any text"(A: f32[n, 16], constant W: bf16[16], out B: f32[n], inout C: i32[], temp(512) P: f32[8, 16], temp(4) zeroed T: u32[1], n: size >= 1 ~ 512, d: size >= -inf, x: f64) @{lowered: 0} {
   reducer argmax((i, a), (j, b)) = (select(b <= a, i, j), max(a, b)) identity (i32(-1), -inf)
   buffer Index: shared i32[n]
   buffer Value: local f32[n]

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "base/error.h"
+#include "cinn_ir/locality.h"
 #include "tests/graph/model_testing.h"
 
 // Which calls one import serves.
@@ -92,6 +93,42 @@ TEST(GuardsTest, SizesStaySymbolicThroughExactFloats) {
       model.Node("ConstantOfShape", {model.Node("Cast", {scaled}, {{"to", DType::kInt64}})}));
 
   EXPECT_THAT(Interpret(Import(model, {X({2})}), {X({3})}).buffers[0], Holds({4}, {0, 0, 0, 0}));
+}
+
+TEST(GuardsTest, ASizeThatIsRoundedInFloatsIsDerived) {
+  OnnxWriter model;
+  const auto size = model.Node("Cast", {model.Node("Shape", {model.Input("x", {"n"})})},
+                               {{"to", DType::kFloat32}});
+  const auto root = model.Node("Cast", {model.Node("Sqrt", {size})}, {{"to", DType::kInt64}});
+  model.Output(model.Node("ConstantOfShape", {root}));
+
+  EXPECT_THAT(Interpret(Import(model, {X({4})}), {X({15})}).buffers[0], Holds({3}, {0, 0, 0}));
+}
+
+TEST(GuardsTest, ASizeThatIsPaddedToAMultipleIsOne) {
+  OnnxWriter model;
+  const auto x = model.Input("x", {"n"});
+  const auto seven = model.Ints({7});
+  const auto rest = model.Node("Mod", {model.Node("Shape", {x}), seven});
+  const auto extra = model.Node("Mod", {model.Node("Sub", {seven, rest}), seven});
+  model.Output(
+      model.Node("Pad", {x, model.Node("Concat", {model.Ints({0}), extra}, {{"axis", 0}})}));
+
+  const Graph graph = Import(model, {X({9})});
+
+  EXPECT_EQ(OutputShape(graph), "[((n + 6) / 7) * 7]");
+  EXPECT_THAT(Interpret(graph, {MakeTensor({3}, {1, 2, 3})}).buffers[0],
+              Holds({7}, {1, 2, 3, 0, 0, 0, 0}));
+}
+
+TEST(GuardsTest, ASizeThatIsMuchDividedIsNotTakenToBeTiny) {
+  OnnxWriter model;
+  const auto x = model.Input("x", {1, 1, "samples", 1});
+  model.Output(model.Node("MaxPool", {x}, {{"kernel_shape", {320, 1}}, {"strides", {320, 1}}}));
+
+  const Graph graph = Import(model, {X({1, 1, 700, 1})});
+
+  EXPECT_EQ(ir::Estimate(graph.signature.outputs[0].shape[2]), 16);
 }
 
 TEST(GuardsTest, ASliceIsGuardedToStayWithinItsTable) {
