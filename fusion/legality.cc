@@ -185,6 +185,11 @@ class Candidate {
     return {};
   }
 
+  bool HasContraction() const {
+    return std::ranges::any_of(contractions_, [](const auto& c) { return c.has_value(); });
+  }
+  bool IsLongReduction(int m) const { return ir::PointsOf(members_[m]->reduce_axes) > kSmallWork; }
+
   bool KeepsParallelism() const {
     const std::vector<Sym> axes = SharedAxes();
     // A size that varies may be 1 in a call, so it is not counted on.
@@ -194,7 +199,10 @@ class Candidate {
     // Nothing is lost if a member that does a fair share of the work has no other axes anyway.
     const double fair_share = work_ / kEnoughTiles / static_cast<double>(members_.size());
     for (int m = 0; m < members_.size(); ++m) {
-      if (members_[m]->axes.size() == axes.size() && WorkOf(m) >= fair_share) return true;
+      // Left alone, a long reduction would be split across blocks, which contractions prevent.
+      const bool loses_its_split = HasContraction() && !contractions_[m] && IsLongReduction(m);
+      if (members_[m]->axes.size() == axes.size() && WorkOf(m) >= fair_share && !loses_its_split)
+        return true;
     }
     return false;
   }
@@ -202,11 +210,10 @@ class Candidate {
   // Whether the group has a reduction with too few results to share out, and no contraction. Such a
   // kernel has several phases anyway, and what follows the reduction can be one more.
   bool SplitsAcrossBlocks() const {
-    return std::ranges::none_of(contractions_, [](const auto& c) { return c.has_value(); }) &&
-           std::ranges::any_of(members_, [](const Computation* member) {
-             return member->reducer && ir::PointsOf(member->axes) < kEnoughTiles &&
-                    ir::PointsOf(*member) > kSmallWork;
-           });
+    return !HasContraction() && std::ranges::any_of(members_, [](const Computation* member) {
+      return member->reducer && ir::PointsOf(member->axes) < kEnoughTiles &&
+             ir::PointsOf(*member) > kSmallWork;
+    });
   }
 
   ir::ConstantTest is_constant_;

@@ -77,6 +77,14 @@ TEST_F(PartitionTest, ATableDoesNotCutAMapIntoStrips) {
   EXPECT_THAT(RefusalsOf(groups[1]), Contains(Refusal::kShortLoops));
 }
 
+TEST_F(PartitionTest, ANormOfWholeImagesDoesNotTieALayerToTheBatch) {
+  const auto x = m.Fed({"batch", 1024, 64});
+  const auto centered = m.Node("Sub", {x, m.Node("ReduceMean", {x, m.Ints({1, 2})})});
+  const std::vector<Group> groups = GroupsFor({Linear(centered, 64, 64)});
+  ASSERT_THAT(groups, SizeIs(2));
+  EXPECT_THAT(RefusalsOf(groups[1]), Contains(Refusal::kTooFewTiles));
+}
+
 TEST_F(PartitionTest, AResidualDoesNotCloseACycle) {
   const auto x = m.Node("Softmax", {m.Fed({"n", 300})});
   const std::vector<Group> groups =
