@@ -3,6 +3,7 @@
 #include <glog/logging.h>
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "base/error.h"
@@ -10,33 +11,68 @@
 #include "cinn_ir/locality.h"
 
 namespace cinter::graph {
+namespace {
 
-Sym ShapeEnv::NewSize(std::string name, int64_t value, int64_t typical) {
-  CHECK_GE(value, 1);
-  const Sym& symbol = symbols_.emplace_back(Sym::Size(std::move(name), 1, typical));
-  values_[symbol.atom()] = value;
-  return symbol;
+bool IsStrided(const SymAtom& atom) {
+  return atom.kind == SymAtom::Kind::kFloorDiv && atom.b.is_constant() && atom.b.value() > 0;
 }
 
-void ShapeEnv::NoteSize(const Sym& size, int64_t divisor) {
+// Whether the size never falls as its symbols grow.
+bool Rises(const Sym& size) {
+  return std::ranges::all_of(size.terms(), [](const SymTerm& term) {
+    const SymAtom& atom = *term.factors.front();
+    return term.coefficient > 0 && term.factors.size() == 1 &&
+           (atom.is_symbol() || (IsStrided(atom) && Rises(atom.a)));
+  });
+}
+
+}  // namespace
+
+Sym ShapeEnv::NewSize(std::string name, int64_t value) {
+  CHECK_GE(value, 1);
+  return Keep(Sym::Size(std::move(name), 1), value);
+}
+
+Sym ShapeEnv::Keep(const Sym& symbol, int64_t value) {
+  values_[symbol.atom()] = value;
+  return symbols_.emplace_back(symbol);
+}
+
+void ShapeEnv::NoteSize(const Sym& size) {
+  if (size.is_constant()) return;
+  NoteStrides(size, 1);
+  if (size.lower() >= 1 || !guard_set_.contains(size - 1) || !Rises(size)) return;
+  const std::vector<Sym> symbols = SymbolsOf(size);
+  if (symbols.size() != 1) return;
+  const auto leaves_it_empty = [&](int64_t value) {
+    return Evaluate(size, [&](const SymAtom& /*symbol*/) { return value; }) < 1;
+  };
+  const auto values = std::views::iota(int64_t{1}, ValueOf(symbols[0]) + 1);
+  Raise(symbols[0], *std::ranges::partition_point(values, leaves_it_empty), 0);
+}
+
+void ShapeEnv::NoteStrides(const Sym& size, int64_t stride) {
   constexpr int64_t kLeastQuotient = 16;
-  constexpr int64_t kLargestDivisor = 1 << 16;
+  constexpr int64_t kLongestStride = 1 << 16;
   for (const SymTerm& term : size.terms()) {
-    const int64_t net = divisor / std::abs(term.coefficient);
     for (const auto& atom : term.factors) {
-      if (atom->kind == SymAtom::Kind::kFloorDiv && atom->b.is_constant()) {
-        const int64_t by = std::clamp<int64_t>(atom->b.value(), 1, kLargestDivisor);
-        NoteSize(atom->a, std::min(divisor * by / std::abs(term.coefficient), kLargestDivisor));
-      } else if (atom->is_symbol() && net * kLeastQuotient > ir::kTypicalSize) {
-        RaiseTypical(Resolve(Sym::Of(atom)), net * kLeastQuotient);
+      const int64_t by = IsStrided(*atom) ? std::min(atom->b.value(), kLongestStride) : 1;
+      const int64_t total = std::min(stride * by / std::abs(term.coefficient), kLongestStride);
+      if (IsStrided(*atom)) {
+        NoteStrides(atom->a, total);
+      } else if (atom->is_symbol() && total * kLeastQuotient > ir::kTypicalSize) {
+        Raise(Sym::Of(atom), 1, total * kLeastQuotient);
       }
     }
   }
 }
 
-void ShapeEnv::RaiseTypical(const Sym& symbol, int64_t typical) {
-  if (!symbol.is_symbol() || symbol.atom()->typical >= typical) return;
-  const Sym raised = NewSize(symbol.name(), ValueOf(symbol), typical);
+void ShapeEnv::Raise(const Sym& size, int64_t least, int64_t typical) {
+  const Sym symbol = Resolve(size);
+  if (!symbol.is_symbol() || (least <= symbol.lower() && typical <= symbol.atom()->typical)) return;
+  const Sym raised = Keep(Sym::Size(symbol.name(), std::max(least, symbol.lower()),
+                                    std::max(typical, symbol.atom()->typical)),
+                          ValueOf(symbol));
   solutions_[symbol] = raised;
   for (DerivedSize& derived : derived_) {
     if (derived.size == symbol) derived.size = raised;

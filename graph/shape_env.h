@@ -24,13 +24,13 @@ class ShapeEnv {
   explicit ShapeEnv(Variants variants = Variants::kOnlyOne) : variants_(variants) {}
 
   // A new symbol, at least 1, that has `value` in this call.
-  Sym NewSize(std::string name, int64_t value, int64_t typical = 0);
+  Sym NewSize(std::string name, int64_t value);
   // The size that a formula gives, unless that is no size or 0 in this call.
   std::optional<Sym> Derive(const Formula& formula);
-  // Notes the size of a tensor. Choices take a symbol to have a typical value, and one that the
-  // graph divides, as it does a picture's side, needs one so large that the quotient is not tiny.
-  // Such a symbol is eliminated for another.
-  void NoteSize(const Sym& size, int64_t divisor = 1);
+  // Learns from the size of a tensor, and may eliminate its symbol for one that says more:
+  // - its least value, where a guard keeps the size from 0. Later stages see ranges but no guards.
+  // - a typical value that leaves no tiny size after a stride, since choices go by that.
+  void NoteSize(const Sym& size);
   int64_t ValueOf(const Sym& size) const;
 
   bool LessEqual(const Sym& a, const Sym& b);
@@ -70,7 +70,9 @@ class ShapeEnv {
   };
 
   void GuardNonNegative(const Sym& size);
-  void RaiseTypical(const Sym& symbol, int64_t typical);
+  Sym Keep(const Sym& symbol, int64_t value);
+  void NoteStrides(const Sym& size, int64_t stride);
+  void Raise(const Sym& size, int64_t least, int64_t typical);
   bool EliminateSymbol(const Sym& zero);
   SymMap SolutionsIn(const Sym& size) const;
 

@@ -13,7 +13,9 @@ std::string ShapeGuard(const Port& input) {
   return Str(input.name, " is ", input.dtype, ToString(input.shape));
 }
 std::string SignGuard(const Sym& condition) { return Str(condition, " >= 0"); }
-std::string FormulaGuard(const Sym& size) { return Str("a formula gives ", size, ", at least 1"); }
+std::string FormulaGuard(const Sym& size) {
+  return Str("a formula gives ", size, " >= ", size.lower());
+}
 std::string ValueGuard(const Port& input) { return input.name + " keeps its values"; }
 
 bool HasValues(const Argument& argument, std::span<const std::byte> values) {
@@ -43,7 +45,8 @@ std::optional<std::string> FailedGuard(const Signature& signature, std::span<con
   for (const auto& [size, formula] : signature.derived) {
     const auto value = formula.Evaluate([&](const Sym& e) { return symbols.Evaluate(e); });
     if (value) symbols.Bind(size, *value);
-    if (!value || symbols.Evaluate(size) != *value) return FormulaGuard(size);
+    if (!value || *value < size.lower() || symbols.Evaluate(size) != *value)
+      return FormulaGuard(size);
   }
   for (size_t i = 0; i < call.size(); ++i) {
     if (symbols.Evaluate(ports[i].shape) != call[i].shape) return ShapeGuard(ports[i]);

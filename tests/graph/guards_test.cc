@@ -121,14 +121,18 @@ TEST(GuardsTest, ASizeThatIsPaddedToAMultipleIsOne) {
               Holds({7}, {1, 2, 3, 0, 0, 0, 0}));
 }
 
-TEST(GuardsTest, ASizeThatIsMuchDividedIsNotTakenToBeTiny) {
+TEST(GuardsTest, AStridedSizeIsNeitherEmptyNorTakenToBeTiny) {
   OnnxWriter model;
   const auto x = model.Input("x", {1, 1, "samples", 1});
   model.Output(model.Node("MaxPool", {x}, {{"kernel_shape", {320, 1}}, {"strides", {320, 1}}}));
 
   const Graph graph = Import(model, {X({1, 1, 700, 1})});
 
-  EXPECT_EQ(ir::Estimate(graph.signature.outputs[0].shape[2]), 16);
+  const Sym& frames = graph.signature.outputs[0].shape[2];
+  EXPECT_EQ(ir::Estimate(frames), 16);
+  EXPECT_EQ(frames.lower(), 1);
+  EXPECT_TRUE(Serves(graph, {X({1, 1, 320, 1})}));
+  EXPECT_FALSE(Serves(graph, {X({1, 1, 319, 1})}));
 }
 
 TEST(GuardsTest, ASliceIsGuardedToStayWithinItsTable) {
