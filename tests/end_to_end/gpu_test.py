@@ -12,6 +12,7 @@ import onnxruntime
 import pytest
 from gpu_models import FUSION, LIBRARY_CALLS, NETWORKS, SHAPES
 from harness import BIN, ROOT, Feeds, cinter, execute, save_feeds
+from operators_test import Case, case, floats, sampling_cases, weight
 from random_graph import RandomGraph
 
 MODELS = FUSION | NETWORKS | SHAPES | LIBRARY_CALLS
@@ -43,6 +44,18 @@ def assert_right(model: onnx.ModelProto, feeds: Feeds, device: str, folder: Path
 @pytest.mark.parametrize("name", MODELS)
 def test_model_is_right(name: str, device: str, tmp_path: Path) -> None:
     assert_right(*MODELS[name].build(), device, tmp_path)
+
+
+OWN_LOOPS = [
+    *sampling_cases(channels=20),
+    case("TopK", [floats(70, 500), weight([4])], "y,at"),
+    case("TopK", [floats(200, 3), weight([150])], "y,at", axis=0),
+]
+
+
+@pytest.mark.parametrize("one", OWN_LOOPS, ids=lambda one: one.node.op_type)
+def test_operator_with_its_own_loops_is_right(one: Case, tmp_path: Path) -> None:
+    assert_right(one.model(), one.feeds(), "cuda", tmp_path)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -395,23 +395,24 @@ def corner_cases() -> Iterator[Case]:
     yield case("AveragePool", [floats(1, 2, 2, 6)], count_include_pad=1, **too_tall)
 
 
-def sampling_cases() -> Iterator[Case]:
+def sampling_cases(channels: int) -> Iterator[Case]:
     """Few channels and many take different ways."""
     boxes = np.array([[0, 0, 8, 7], [-3, 2.5, 4, 20], [5, 5, 5, 5], [30, 30, 40, 40]], np.float32)
     images = np.array([1, 0, 1, 0])
     bins = {"output_height": 3, "output_width": 2}
-    for channels in (2, 20):
-        x = floats(2, channels, 9, 8)
-        yield case("RoiAlign", [x, boxes, images], **bins)
-        yield case("RoiAlign", [x, boxes, images], mode="max", sampling_ratio=2, **bins)
-        regions = np.column_stack([images, boxes]).astype("float32")
-        yield case("MaxRoiPool", [x, regions], pooled_shape=[2, 3])
-        yield case("GridSample", [x, floats(2, 5, 7, 2)])
-        yield case("GridSample", [x, floats(2, 5, 1, 2)], mode="cubic", padding_mode="reflection")
-        operands = [x, weights(6, channels // 2, 2, 3), floats(2, 24, 8, 6), weights(6)]
-        yield case("DeformConv", [*operands, floats(2, 12, 8, 6)], group=2, offset_group=2)
+    x = floats(2, channels, 9, 8)
+    yield case("RoiAlign", [x, boxes, images], **bins)
+    yield case("RoiAlign", [x, boxes, images], mode="max", sampling_ratio=2, **bins)
+    regions = np.column_stack([images, boxes]).astype("float32")
+    yield case("MaxRoiPool", [x, regions], pooled_shape=[2, 3])
+    yield case("GridSample", [x, floats(2, 5, 7, 2)])
+    yield case("GridSample", [x, floats(2, 5, 1, 2)], mode="cubic", padding_mode="reflection")
+    operands = [x, weights(6, channels // 2, 2, 3), floats(2, 24, 8, 6), weights(6)]
+    yield case("DeformConv", [*operands, floats(2, 12, 8, 6)], group=2, offset_group=2)
     yield case(
-        "ScatterND", [floats(5, 3, 7), np.array([[4], [0], [4]]), floats(3, 3, 7)], reduction="add"
+        "ScatterND",
+        [floats(5, 3, channels), np.array([[4], [0], [4]]), floats(3, 3, channels)],
+        reduction="add",
     )
 
 
@@ -429,7 +430,8 @@ def math_cases() -> Iterator[Case]:
 CASES = [
     *math_cases(),
     *(in_opset(28, one) for one in newest_cases()),
-    *sampling_cases(),
+    *sampling_cases(channels=2),
+    *sampling_cases(channels=20),
     *rare_cases(),
     *corner_cases(),
     *ordered_cases(),
