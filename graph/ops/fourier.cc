@@ -41,7 +41,7 @@ Tensor Times(Tensor x, Tensor factors) {
     const auto factor = [&](const Sym& part) {
       return factors.At(From(Replaced(i, last, part), 1));
     };
-    const Expr of_real = x.At(Replaced(i, last, 0)) * factor(i[last]);
+    Expr of_real = x.At(Replaced(i, last, 0)) * factor(i[last]);
     if (x.dim(last) == 1) return of_real;
     const Expr of_imaginary = x.At(Replaced(i, last, 1)) * factor(1 - i[last]);
     return Select(ir::Eq(i[last], Sym(0)), of_real - of_imaginary, of_real + of_imaginary);

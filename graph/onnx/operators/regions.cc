@@ -35,7 +35,9 @@ Tensor PoolRegions(Tensor x, const Shape& bins, Op op, absl::FunctionRef<Stmt(co
   const ir::Buffer result = builder.NewBuffer(dtype, Join({bins, Shape{x.dim(1)}}));
   const Stmt body = ParallelTasks(bins, [&](const Index& position) {
     const Bin bin{result, position};
-    const auto identity = [&](auto...) { return ir::Reducer::Builtin(op, dtype).identity[0]; };
+    const auto identity = [&](const auto&...) {
+      return ir::Reducer::Builtin(op, dtype).identity[0];
+    };
     return ir::Sequence({bin.Change(identity), fill(bin)});
   });
   return Cast(x.dtype(), ChannelsFirst(builder.Function({result}, body).front()));
